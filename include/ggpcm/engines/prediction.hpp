@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ggpcm/data/observations.hpp"
+#include "ggpcm/linalg/random.hpp"
+
+namespace ggpcm {
+
+enum class Moments : std::uint8_t { mean, variance, covariance };
+
+/// Moments of the signal, trend included, at this rank's targets.
+struct Prediction {
+  RowMatrix mean;         ///< points x outputs
+  RowMatrix variance;     ///< points x outputs, never negative; no columns under Moments::mean
+  RowMatrix covariance;   ///< points x outputs^2, between outputs at a point; only under Moments::covariance
+  Vector noise_variance;  ///< per output
+
+  Prediction() = default;
+  /// Zeros of the right shapes.
+  Prediction(Index points, int outputs, Moments moments);
+};
+
+/// The moments of an equally weighted mixture of predictions.
+class Mixture {
+ public:
+  void add(const Prediction& part);
+  [[nodiscard]] Prediction result() &&;
+
+ private:
+  Prediction sum_;  // the running mean; sums of the rest, with the spread of the means (Welford)
+  int count_ = 0;
+};
+
+/// A posterior, conditioned on data. Calls are collective, may be repeated for chunk after chunk, and give answers
+/// that do not depend on how the targets are divided among ranks.
+class Predictor {
+ public:
+  virtual ~Predictor() = default;
+  [[nodiscard]] virtual Prediction predict(const Targets& targets, Moments moments) = 0;
+  /// Draw `number` of the signal, jointly at all ranks' targets: points x outputs. It takes its random numbers from
+  /// random.stream(number), and of P processes uses the one numbered (number mod P).
+  [[nodiscard]] virtual RowMatrix draw(const Targets& targets, Index number, const Random& random) = 0;
+};
+
+}  // namespace ggpcm

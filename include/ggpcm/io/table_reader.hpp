@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ggpcm/data/table.hpp"
+#include "ggpcm/parallel/communicator.hpp"
+#include "ggpcm/parallel/log.hpp"
+
+namespace ggpcm {
+
+/// Which file to read and what its columns or dimensions are for. Lists hold the comma-separated items of the flags.
+struct DataSource {
+  std::string path;                     ///< FILE or FILE:/group; CSV, HDF5 or NetCDF
+  std::vector<std::string> inputs;      ///< default for a grid: its dimensions
+  std::vector<std::string> outputs;     ///< default: every other numeric column
+  std::vector<std::string> covariates;  ///< regressors of the mean
+  std::vector<std::string> noise_sd;    ///< "output=column"
+  std::vector<std::string> select;      ///< "name=value" or "name=A:B", by coordinate value, ends included
+  std::vector<std::string> step;        ///< "dimension=spacing", for a dimension without coordinates
+  std::string replicate;                ///< the column or dimension that indexes independent trials
+  std::string output_dim;               ///< the column or dimension that indexes outputs
+  bool inputs_only = false;             ///< read no outputs: the file lists places to predict at
+
+  [[nodiscard]] Record to_record() const;
+  [[nodiscard]] static DataSource from_record(const Record& record);
+};
+
+/// Reads a file's rows in order, each rank only its own share. All calls are collective, and bad input throws the same
+/// InputError on every rank.
+class TableReader {
+ public:
+  virtual ~TableReader() = default;
+  [[nodiscard]] virtual const Schema& schema() const = 0;
+  /// The number of rows that pass the selection.
+  [[nodiscard]] virtual Index rows() const = 0;
+  /// This rank's even share, comm.share(range.size()), of a range of those rows.
+  [[nodiscard]] virtual Table read(Range range) = 0;
+};
+
+[[nodiscard]] std::unique_ptr<TableReader> open_table(const Communicator& comm, Log& log, const DataSource& source);
+
+/// All the rows, shared out.
+[[nodiscard]] Table read_table(const Communicator& comm, Log& log, const DataSource& source);
+
+/// Lines that tell a person what a file holds: its format, and its columns or variables with shapes and units.
+[[nodiscard]] std::vector<std::string> describe_file(const Communicator& comm, const std::string& path);
+
+}  // namespace ggpcm

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ggpcm/data/layout.hpp"
+#include "ggpcm/kernels/covariance.hpp"
+
+namespace ggpcm {
+
+/// The rows or the columns of a covariance matrix: each is one output at one point. Entries added one after another at
+/// the same point share their kernel evaluations, so keep them together.
+class Entries {
+ public:
+  explicit Entries(int axes) : axes_(axes) {}
+  void clear();
+  void add(const double* x, int output);
+  [[nodiscard]] Index size() const { return std::ssize(outputs_); }
+
+ private:
+  friend class Gram;
+  [[nodiscard]] Index points() const { return std::ssize(first_entry_) - 1; }
+  int axes_;
+  std::vector<double> coordinates_;     // points x axes
+  std::vector<int> first_entry_ = {0};  // of each point, and one past the last
+  std::vector<int> outputs_;
+};
+
+/// Builds covariance matrices, without noise, and runs their reverse pass. When the points lie on a lattice, each
+/// distinct lag is evaluated and pulled back only once between two calls of reset.
+class Gram {
+ public:
+  /// Pass on_lattice only if every point that will be used lies on the layout's lattice, continued without end.
+  Gram(const Layout& layout, bool on_lattice);
+
+  /// Starts afresh with a covariance, which must stay alive.
+  void reset(const Covariance& covariance);
+
+  /// out(a, b) = cov(rows[a], columns[b])
+  void fill(const Entries& rows, const Entries& columns, MatrixRef out);
+  /// The lower triangle alone.
+  void fill_lower(const Entries& entries, MatrixRef out);
+
+  /// Adds the derivative of sum_ab weights(a, b) out(a, b).
+  void pull(const Entries& rows, const Entries& columns, const ConstMatrixRef& weights);
+  /// The same for a whole symmetric matrix, whose symmetric weights are given by their lower triangle.
+  void pull_symmetric(const Entries& entries, const ConstMatrixRef& weights);
+  /// The gradient in the kernel's parameters of all that was pulled since reset or the last call.
+  [[nodiscard]] Vector take_gradient();
+
+ private:
+  void locate(const Entries& rows, const Entries& columns, bool lower);
+  void locate_on_lattice(const Entries& rows, const Entries& columns, bool lower);
+  void fill(const Entries& rows, const Entries& columns, bool lower, MatrixRef& out);
+  void pull(const Entries& rows, const Entries& columns, bool lower, const ConstMatrixRef& weights);
+  void reserve(Index slots);
+  void flush_weights();
+  void forget_lags();
+
+  const Covariance* covariance_ = nullptr;
+  int axes_, outputs_;
+  // A slot is a row of lags_, values_ and weights_. slot_of_pair_ gives it for each pair of points of the last matrix.
+  Matrix lags_, values_, weights_;
+  Index slots_ = 0, evaluated_ = 0;
+  std::vector<int> slot_of_pair_;
+  std::vector<int> weighted_slots_;
+  std::vector<char> is_weighted_;
+  Vector adjoint_;
+  // On a lattice: a box of whole-number lags that remembers their slots.
+  Vector origin_, step_;
+  std::vector<Index> box_half_width_;
+  std::vector<int> slot_of_cell_;
+  std::vector<Index> used_cells_;
+};
+
+}  // namespace ggpcm
