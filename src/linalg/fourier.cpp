@@ -66,7 +66,13 @@ GridTransform::GridTransform(const Communicator& comm, GridShape shape, int comp
   std::erase(sizes, 1);  // FFTW-MPI refuses some shapes with such axes
   if (sizes.empty()) sizes = {1};
   line_ = sizes.back();
-  if (comm_.size() > 1 && sizes.size() == 1 && line_ > 1) {
+  if (line_ == 1) {  // a lone cell is its own transform, and FFTW has no plan for it
+    plans_->kind = Plans::Kind::complex_line;
+    frequencies_ = comm_.is_root() ? 1 : 0;
+    cells_ = plans_->computed = {0, frequencies_};
+    plans_->kept = {0};
+    storage_ = 2 * components_;
+  } else if (comm_.size() > 1 && sizes.size() == 1) {
     plan_complex_line(line_);
   } else {
     plan_real(sizes);
@@ -84,9 +90,9 @@ void GridTransform::plan_real(const GridShape& sizes) {
   GridShape halved = sizes;
   halved.back() = line_ / 2 + 1;
   line_padding_ = 2 * halved.back() - line_;
-  if (comm_.size() == 1 || axes == 1) {
-    cells_ = {0, comm_.is_root() ? cell_count(sizes) : 0};
-    frequencies_ = comm_.is_root() ? cell_count(halved) : 0;
+  if (comm_.size() == 1) {
+    cells_ = {0, cell_count(sizes)};
+    frequencies_ = cell_count(halved);
     storage_ = 2 * cell_count(halved) * components_;
     Vector field(storage_);
     double* data = field.data();
@@ -161,7 +167,7 @@ void GridTransform::forward(Vector& field) const {
     data[2 * i] = data[i];
     data[2 * i + 1] = 0;
   }
-  fftw_mpi_execute_dft(plan, as_complex(data), as_complex(data));
+  if (plan != nullptr) fftw_mpi_execute_dft(plan, as_complex(data), as_complex(data));
   Complex* values = spectrum(field);
   for (Index f = 0; f < frequencies_; ++f) {
     const Index from = plans_->kept[f] - plans_->computed.begin;
@@ -184,7 +190,7 @@ void GridTransform::backward(Vector& field) const {
       values[to * components_ + c] = kept ? weight * values[f * components_ + c] : 0;
     if (kept) --f;
   }
-  fftw_mpi_execute_dft(plan, as_complex(data), as_complex(data));
+  if (plan != nullptr) fftw_mpi_execute_dft(plan, as_complex(data), as_complex(data));
   for (Index i = 0; i < cells_.size() * components_; ++i) data[i] = data[2 * i];
 }
 
