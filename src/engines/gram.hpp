@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <array>
 #include <vector>
 
 #include "ggpcm/data/layout.hpp"
@@ -21,9 +21,9 @@ class Entries {
   friend class Gram;
   [[nodiscard]] Index points() const { return std::ssize(first_entry_) - 1; }
   int axes_;
-  std::vector<double> coordinates_;     // points x axes
-  std::vector<int> first_entry_ = {0};  // of each point, and one past the last
-  std::vector<int> outputs_;
+  std::array<std::vector<double>, kMaxAxes> coordinates_;  // of each point, axis by axis
+  std::vector<int> first_entry_ = {0};                     // of each point, and one past the last
+  std::vector<int> outputs_, point_of_entry_;
 };
 
 /// Builds covariance matrices, without noise, and runs their reverse pass. When the points lie on a lattice, each
@@ -49,22 +49,36 @@ class Gram {
   [[nodiscard]] Vector take_gradient();
 
  private:
-  void locate(const Entries& rows, const Entries& columns, bool lower);
-  void locate_on_lattice(const Entries& rows, const Entries& columns, bool lower);
+  /// The pairs of points that the columns' points in `points` make with the rows' points.
+  struct Panel {
+    const Entries& rows;
+    const Entries& columns;
+    bool lower;
+    Range points;
+    [[nodiscard]] Index first_row_point(Index column_point) const { return lower ? column_point : 0; }
+  };
+  template <class Visit>
+  void for_each_panel(const Entries& rows, const Entries& columns, bool lower, Visit visit);
+  template <class Visit>
+  void for_each_entry(const Panel& panel, Visit visit) const;
+  template <class Visit>
+  void for_each_output_pair(const Entries& rows, const Entries& columns, bool lower, Visit visit);
+  [[nodiscard]] bool shares_few_points(const Entries& rows, const Entries& columns) const;
+  void locate(const Panel& panel);
+  void locate_on_lattice(const Panel& panel);
   void fill(const Entries& rows, const Entries& columns, bool lower, MatrixRef& out);
   void pull(const Entries& rows, const Entries& columns, bool lower, const ConstMatrixRef& weights);
-  void reserve(Index slots);
+  void make_room(Index slots);
   void flush_weights();
   void forget_lags();
 
   const Covariance* covariance_ = nullptr;
-  int axes_, outputs_;
-  // A slot is a row of lags_, values_ and weights_. slot_of_pair_ gives it for each pair of points of the last matrix.
+  int axes_, pairs_;
+  // A slot is a row of lags_, values_ and weights_. slot_of_pair_ gives it for each pair of points of a panel.
   Matrix lags_, values_, weights_;
   Index slots_ = 0, evaluated_ = 0;
+  bool weighted_ = false;
   std::vector<int> slot_of_pair_;
-  std::vector<int> weighted_slots_;
-  std::vector<char> is_weighted_;
   Vector adjoint_;
   // On a lattice: a box of whole-number lags that remembers their slots.
   Vector origin_, step_;

@@ -20,6 +20,10 @@ class Term {
   /// The reverse pass: adds the derivative of sum(weights * values) in each coefficient to `adjoint`.
   virtual void add_adjoint(const ConstMatrixRef& lags, const ConstMatrixRef& weights,
                            Eigen::Ref<Vector> adjoint) const = 0;
+  /// The same two for one of the `pairs` columns alone. Override them where that is cheaper than all the columns.
+  virtual void add_pair_values(int pair, int pairs, const ConstMatrixRef& lags, MatrixRef values) const;
+  virtual void add_pair_adjoint(int pair, int pairs, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
+                                Eigen::Ref<Vector> adjoint) const;
   virtual void add_spectrum(const ConstMatrixRef& frequencies, ComplexMatrix& spectrum) const = 0;
   /// An (axes x axes) matrix U such that the term changes appreciably over lags with |U r| about 1.
   [[nodiscard]] virtual Matrix inverse_scale() const = 0;
@@ -41,6 +45,8 @@ class Covariance {
 
   void evaluate(const ConstMatrixRef& lags, MatrixRef values) const;
   [[nodiscard]] Matrix values(const ConstMatrixRef& lags) const;
+  /// One column of the values.
+  void evaluate_pair(int pair, const ConstMatrixRef& lags, MatrixRef values) const;
   /// K(0), outputs x outputs.
   [[nodiscard]] Matrix at_zero() const;
   [[nodiscard]] ComplexMatrix spectrum(const ConstMatrixRef& frequencies) const;
@@ -48,6 +54,7 @@ class Covariance {
   /// The reverse pass: start from zero_adjoint(), add any number of batches, then pull back once.
   [[nodiscard]] Vector zero_adjoint() const;
   void add_adjoint(const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint) const;
+  void add_pair_adjoint(int pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint) const;
   /// The gradient of sum(weights * values) in the kernel's parameters.
   [[nodiscard]] Vector pull_back(const Vector& adjoint) const;
 

@@ -1,0 +1,306 @@
+#include "ggpcm/kernels/bump_term.hpp"
+
+#include <Eigen/LU>
+#include <cmath>
+#include <numbers>
+
+#include "ggpcm/data/observations.hpp"
+#include "kernels/lanes.hpp"
+
+namespace ggpcm {
+namespace {
+
+constexpr double kTwoPi = 2 * std::numbers::pi;
+constexpr double kNegligible = 8.5;  // bump widths: exp(-8.5^2 / 2) = 2e-16
+constexpr int kSegment = 17;         // bumps that one recurrence can span without underflow
+
+using HalfLanes = Eigen::Array<double, kLanes / 2, 1>;
+
+/// The bumps are separable, so the sum over the lattice is a matrix product along the first axis that has more than
+/// one point, and a weighted sum over the rest. Axes with one point and the carrier make a common factor.
+class BumpTerm final : public Term {
+ public:
+  explicit BumpTerm(const Bumps& bumps)
+      : axes_(static_cast<int>(bumps.half_width.size())),
+        pairs_(bumps.outputs * bumps.outputs),
+        parts_(bumps.carrier.empty() ? 1 : 2),
+        half_width_(bumps.half_width),
+        spacing_(bumps.spacing),
+        points_(lattice_points(half_width_)),
+        map_(values_of(bumps.map).reshaped<Eigen::RowMajor>(axes_, axes_)),
+        carrier_(values_of(bumps.carrier)),
+        coefficients_(bumps.real) {
+    if (parts_ == 2) coefficients_.insert(coefficients_.end(), bumps.imaginary.begin(), bumps.imaginary.end());
+    coefficients_.resize(parts_ * pairs_ * points_);
+    heights_ = values_of(coefficients_);
+    coefficients_.insert(coefficients_.end(), bumps.map.begin(), bumps.map.end());
+    coefficients_.insert(coefficients_.end(), bumps.carrier.begin(), bumps.carrier.end());
+
+    for (int a = 0; a < axes_; ++a) {
+      if (half_width_[a] > 0) wide_axes_.push_back(a);
+    }
+    inner_ = wide_axes_.empty() ? 1 : 2 * half_width_[wide_axes_[0]] + 1;
+    outer_ = points_ / inner_;
+    centres_.resize(points_, axes_);
+    for (int a = 0, stride = 1; a < axes_; stride *= 2 * half_width_[a++] + 1) {
+      for (int d = 0; d < points_; ++d) {
+        const int coordinate = d / stride % (2 * half_width_[a] + 1) - half_width_[a];
+        centres_(d, a) = spacing_ * coordinate;
+      }
+    }
+    for (int j = 0; j < kSegment; ++j) decay_[j] = std::exp(-spacing_ * spacing_ * (j + 0.5));
+  }
+
+  [[nodiscard]] const Reals& coefficients() const override { return coefficients_; }
+
+  void add_values(const ConstMatrixRef& lags, MatrixRef values) const override {
+    with_axes([&]<int kAxes>() { forward<kAxes>(0, lags, values); });
+  }
+  void add_pair_values(int pair, int /*pairs*/, const ConstMatrixRef& lags, MatrixRef values) const override {
+    with_axes([&]<int kAxes>() { forward<kAxes>(pair, lags, values); });
+  }
+  void add_adjoint(const ConstMatrixRef& lags, const ConstMatrixRef& weights,
+                   Eigen::Ref<Vector> adjoint) const override {
+    with_axes([&]<int kAxes>() { reverse<kAxes>(0, lags, weights, adjoint.data()); });
+  }
+  void add_pair_adjoint(int pair, int /*pairs*/, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
+                        Eigen::Ref<Vector> adjoint) const override {
+    with_axes([&]<int kAxes>() { reverse<kAxes>(pair, lags, weights, adjoint.data()); });
+  }
+
+  // A bump at c transforms to (2 pi)^(K/2) exp(-2 pi^2 |eta|^2 - 2 pi i eta.c) / |U|, where eta = U^-T nu.
+  void add_spectrum(const ConstMatrixRef& frequencies, ComplexMatrix& spectrum) const override {
+    const Eigen::PartialPivLU<Matrix> lu(map_);
+    const Matrix inverse = lu.inverse();
+    const double scale = std::pow(kTwoPi, axes_ / 2.0) / std::abs(lu.determinant()) / parts_;
+    const Eigen::Map<const Matrix> heights(heights_.data(), points_, static_cast<Index>(parts_) * pairs_);
+    for (int side = 0; side < parts_; ++side) {
+      const double sign = side == 0 ? 1 : -1;
+      Matrix shifted = frequencies;
+      if (parts_ == 2) shifted.rowwise() -= sign * carrier_.transpose();
+      const Matrix eta = shifted * inverse;
+      const Vector exponent = -kTwoPi * kTwoPi / 2 * eta.rowwise().squaredNorm();
+      Matrix cosines = Matrix::Zero(eta.rows(), points_), sines = cosines;
+      for (Index f = 0; f < eta.rows(); ++f) {
+        if (exponent[f] < -300) continue;
+        const double envelope = scale * std::exp(exponent[f]);
+        for (Index d = 0; d < points_; ++d) {
+          const Complex wave = std::polar(envelope, -kTwoPi * eta.row(f).dot(centres_.row(d)));
+          cosines(f, d) = wave.real();
+          sines(f, d) = wave.imag();
+        }
+      }
+      const Matrix real = cosines * heights, imaginary = sines * heights;
+      spectrum.real() += real.leftCols(pairs_);
+      spectrum.imag() += imaginary.leftCols(pairs_);
+      if (parts_ == 2) {
+        spectrum.real() -= sign * imaginary.rightCols(pairs_);
+        spectrum.imag() += sign * real.rightCols(pairs_);
+      }
+    }
+  }
+
+  [[nodiscard]] Matrix inverse_scale() const override { return map_; }
+
+  [[nodiscard]] Vector reach() const override {
+    const Matrix inverse = map_.inverse();
+    return inverse.cwiseAbs().lazyProduct(centres_.bottomRows(1).transpose()) + 6.1 * inverse.rowwise().norm();
+  }
+
+ private:
+  /// The bumps at one group of lags: bump (i, o) of part p is factor[p] inner[i] outer[o].
+  template <int kAxes>
+  struct Basis {
+    explicit Basis(const BumpTerm& term) {
+      if (term.points_ > 1) inner.resize(term.inner_), outer.assign(term.outer_, Lanes::Ones());
+    }
+    std::array<Lanes, kAxes> lag, u;
+    std::array<Lanes, 2> factor;
+    std::vector<Lanes> inner, outer, line;
+  };
+
+  template <class Call>
+  void with_axes(Call call) const {
+    static_assert(kMaxAxes == 4);
+    if (axes_ == 1) call.template operator()<1>();
+    if (axes_ == 2) call.template operator()<2>();
+    if (axes_ == 3) call.template operator()<3>();
+    if (axes_ == 4) call.template operator()<4>();
+  }
+
+  /// exp(-(u - spacing d)^2 / 2) for every d of an axis, from two exponentials a segment.
+  [[gnu::noinline]] void bumps_along(int axis, const Lanes& u, Lanes* bumps) const {
+    const int count = 2 * half_width_[axis] + 1;
+    for (int first = 0; first < count; first += kSegment) {
+      const int length = std::min(kSegment, count - first);
+      const Lanes v =
+          (u - spacing_ * (first - half_width_[axis])).max(-kNegligible).min(spacing_ * (length - 1) + kNegligible);
+      const Lanes growth = (spacing_ * v).exp();
+      Lanes bump = (-0.5 * v * v).exp();
+      for (int j = 0; j < length; ++j) {
+        bumps[first + j] = bump;
+        bump *= growth * decay_[j];
+      }
+    }
+  }
+
+  template <int kAxes>
+  void fill_lattice(Basis<kAxes>& basis) const {
+    bumps_along(wide_axes_[0], basis.u[wide_axes_[0]], basis.inner.data());
+    Index filled = 1;
+    for (std::size_t k = 1; k < wide_axes_.size(); ++k) {
+      const int axis = wide_axes_[k], count = 2 * half_width_[axis] + 1;
+      if (k > 1) basis.line.resize(count);
+      bumps_along(axis, basis.u[axis], k == 1 ? basis.outer.data() : basis.line.data());
+      for (Index d = count - 1; k > 1 && d >= 0; --d) {
+        for (Index o = 0; o < filled; ++o) basis.outer[d * filled + o] = basis.outer[o] * basis.line[d];
+      }
+      filled *= count;
+    }
+  }
+
+  /// False if all these lags are out of reach.
+  template <int kAxes>
+  bool fill(Basis<kAxes>& basis, const ConstMatrixRef& lags, Index first, Index count) const {
+    for (int a = 0; a < kAxes; ++a) basis.lag[a] = load_lanes(lags.col(a).data() + first, count);
+    Lanes narrow = Lanes::Zero(), outside = Lanes::Zero();
+#pragma GCC unroll 4
+    for (int a = 0; a < kAxes; ++a) {
+      Lanes u = map_(a, 0) * basis.lag[0];
+#pragma GCC unroll 4
+      for (int b = 1; b < kAxes; ++b) u += map_(a, b) * basis.lag[b];
+      basis.u[a] = u;
+      if (half_width_[a] == 0) {
+        narrow += u * u;
+      } else {
+        outside += (u.abs() - spacing_ * half_width_[a]).max(0.0).square();
+      }
+    }
+    if ((narrow + outside).minCoeff() > kNegligible * kNegligible) return false;
+    basis.factor[0].setOnes();
+    if (wide_axes_.size() < kAxes) basis.factor[0] = (-0.5 * narrow.min(100.0)).exp();
+    if (parts_ == 2) {
+      Lanes turns = Lanes::Zero();
+      for (int a = 0; a < kAxes; ++a) turns += carrier_[a] * basis.lag[a];
+      const auto [cosine, sine] = cos_and_sin(turns);
+      basis.factor = {basis.factor[0] * cosine, -basis.factor[0] * sine};
+    }
+    if (points_ > 1) fill_lattice(basis);
+    return true;
+  }
+
+  [[nodiscard]] Index first_height(int part, Index pair) const { return points_ * (pair + pairs_ * part); }
+
+  template <int kAxes>
+  [[gnu::flatten]] void forward(int first_pair, const ConstMatrixRef& lags, MatrixRef& values) const {
+    Basis<kAxes> basis(*this);
+    for (Index first = 0; first < lags.rows(); first += kLanes) {
+      const Index count = std::min(kLanes, lags.rows() - first);
+      if (!fill(basis, lags, first, count)) continue;
+      for (Index p = 0; p < values.cols(); ++p) {
+        Lanes total = Lanes::Zero();
+        for (int part = 0; part < parts_; ++part) {
+          const double* height = &heights_[first_height(part, first_pair + p)];
+          Lanes sum = Lanes::Constant(points_ == 1 ? *height : 0.0);
+          for (const Lanes& outer : basis.outer) {
+            Lanes row = Lanes::Zero();
+            for (const Lanes& inner : basis.inner) row += *height++ * inner;
+            sum += row * outer;
+          }
+          total += sum * basis.factor[part];
+        }
+        add_lanes(total, &values(first, p), count);
+      }
+    }
+  }
+
+  /// The reverse pass of one pair and part over the lattice. Returns the sum of height x bump, without the factor, and
+  /// adds the sums of weight x height x bump x centre to `moment`.
+  template <int kAxes>
+  Lanes reverse_lattice(const Basis<kAxes>& basis, const Lanes& weight, const double* height, HalfLanes* by_height,
+                        std::array<Lanes, kAxes>& moment) const {
+    constexpr Index kHalf = kLanes / 2;
+    Lanes sum = Lanes::Zero();
+    for (Index o = 0; o < outer_; ++o) {
+      const Lanes scaled = weight * basis.outer[o];
+      // Summing the partial sums gives the first moment without a multiplication for each bump.
+      Lanes row = Lanes::Zero(), rows = Lanes::Zero();
+      for (const Lanes& inner : basis.inner) {
+        const Lanes bump = inner;
+        rows += row;
+        row += *height++ * bump;
+        *by_height++ += bump.head<kHalf>() * scaled.head<kHalf>() + bump.tail<kHalf>() * scaled.tail<kHalf>();
+      }
+      sum += row * basis.outer[o];
+      moment[wide_axes_[0]] += spacing_ * (half_width_[wide_axes_[0]] * row - rows) * scaled;
+      for (std::size_t k = 1; k < wide_axes_.size(); ++k) {
+        moment[wide_axes_[k]] += centres_(o * inner_, wide_axes_[k]) * row * scaled;
+      }
+    }
+    return sum;
+  }
+
+  template <int kAxes>
+  [[gnu::flatten]] void reverse(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
+                                double* adjoint) const {
+    constexpr Index kHalf = kLanes / 2;
+    Basis<kAxes> basis(*this);
+    std::vector<HalfLanes> by_heights(weights.cols() * parts_ * points_, HalfLanes::Zero());
+    std::array<Lanes, kAxes*(kAxes + 1)> by_geometry;  // the map, then the carrier
+    by_geometry.fill(Lanes::Zero());
+    for (Index first = 0; first < lags.rows(); first += kLanes) {
+      const Index count = std::min(kLanes, lags.rows() - first);
+      if (!fill(basis, lags, first, count)) continue;
+      Lanes total = Lanes::Zero(), by_angle = Lanes::Zero();
+      std::array<Lanes, kAxes> moment;
+      for (Lanes& lanes : moment) lanes.setZero();
+      HalfLanes* by_height = by_heights.data();
+      for (Index p = 0; p < weights.cols(); ++p) {
+        const Lanes weight = load_lanes(weights.col(p).data() + first, count);
+        for (int part = 0; part < parts_; ++part, by_height += points_) {
+          const double* height = &heights_[first_height(part, first_pair + p)];
+          const Lanes scaled = weight * basis.factor[part];
+          Lanes sum = Lanes::Constant(*height);
+          if (points_ == 1) {
+            *by_height += scaled.head<kHalf>() + scaled.tail<kHalf>();
+          } else {
+            sum = reverse_lattice<kAxes>(basis, scaled, height, by_height, moment);
+          }
+          total += sum * scaled;
+          if (parts_ == 2) by_angle += (part == 0 ? kTwoPi : -kTwoPi) * sum * weight * basis.factor[1 - part];
+        }
+      }
+#pragma GCC unroll 4
+      for (int a = 0; a < kAxes; ++a) {
+        const Lanes by_u = moment[a] - basis.u[a] * total;
+#pragma GCC unroll 4
+        for (int b = 0; b < kAxes; ++b) by_geometry[a * kAxes + b] += by_u * basis.lag[b];
+        if (parts_ == 2) by_geometry[kAxes * kAxes + a] += by_angle * basis.lag[a];
+      }
+    }
+    const HalfLanes* by_height = by_heights.data();
+    for (Index p = 0; p < weights.cols(); ++p) {
+      for (int part = 0; part < parts_; ++part) {
+        for (Index d = 0; d < points_; ++d) adjoint[first_height(part, first_pair + p) + d] += (by_height++)->sum();
+      }
+    }
+    for (Index k = 0; k < map_.size() + carrier_.size(); ++k) adjoint[heights_.size() + k] += by_geometry[k].sum();
+  }
+
+  int axes_, pairs_, parts_;
+  std::vector<int> half_width_, wide_axes_;
+  double spacing_;
+  Index points_, inner_ = 1, outer_ = 1;
+  Matrix map_;
+  Vector carrier_;
+  Reals coefficients_;  // the heights' real and imaginary parts, the map, the carrier
+  Vector heights_;
+  Matrix centres_;  // points x axes
+  std::array<double, kSegment> decay_{};
+};
+
+}  // namespace
+
+std::shared_ptr<const Term> make_bump_term(const Bumps& bumps) { return std::make_shared<BumpTerm>(bumps); }
+
+}  // namespace ggpcm
