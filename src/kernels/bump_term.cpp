@@ -25,7 +25,7 @@ class BumpTerm final : public Term {
         pairs_(bumps.outputs * bumps.outputs),
         parts_(bumps.carrier.empty() ? 1 : 2),
         half_width_(bumps.half_width),
-        spacing_(bumps.spacing),
+        spacing_(bumps.spacing.empty() ? std::vector<double>(axes_, 1.0) : bumps.spacing),
         points_(lattice_points(half_width_)),
         map_(values_of(bumps.map).reshaped<Eigen::RowMajor>(axes_, axes_)),
         carrier_(values_of(bumps.carrier)),
@@ -45,10 +45,10 @@ class BumpTerm final : public Term {
     for (int a = 0, stride = 1; a < axes_; stride *= 2 * half_width_[a++] + 1) {
       for (int d = 0; d < points_; ++d) {
         const int coordinate = d / stride % (2 * half_width_[a] + 1) - half_width_[a];
-        centres_(d, a) = spacing_ * coordinate;
+        centres_(d, a) = spacing_[a] * coordinate;
       }
+      for (int j = 0; j < kSegment; ++j) decay_[a][j] = std::exp(-spacing_[a] * spacing_[a] * (j + 0.5));
     }
-    for (int j = 0; j < kSegment; ++j) decay_[j] = std::exp(-spacing_ * spacing_ * (j + 0.5));
   }
 
   [[nodiscard]] const Reals& coefficients() const override { return coefficients_; }
@@ -131,15 +131,16 @@ class BumpTerm final : public Term {
   /// exp(-(u - spacing d)^2 / 2) for every d of an axis, from two exponentials a segment.
   [[gnu::noinline]] void bumps_along(int axis, const Lanes& u, Lanes* bumps) const {
     const int count = 2 * half_width_[axis] + 1;
+    const double spacing = spacing_[axis];
     for (int first = 0; first < count; first += kSegment) {
       const int length = std::min(kSegment, count - first);
       const Lanes v =
-          (u - spacing_ * (first - half_width_[axis])).max(-kNegligible).min(spacing_ * (length - 1) + kNegligible);
-      const Lanes growth = (spacing_ * v).exp();
+          (u - spacing * (first - half_width_[axis])).max(-kNegligible).min(spacing * (length - 1) + kNegligible);
+      const Lanes growth = (spacing * v).exp();
       Lanes bump = (-0.5 * v * v).exp();
       for (int j = 0; j < length; ++j) {
         bumps[first + j] = bump;
-        bump *= growth * decay_[j];
+        bump *= growth * decay_[axis][j];
       }
     }
   }
@@ -173,7 +174,7 @@ class BumpTerm final : public Term {
       if (half_width_[a] == 0) {
         narrow += u * u;
       } else {
-        outside += (u.abs() - spacing_ * half_width_[a]).max(0.0).square();
+        outside += (u.abs() - spacing_[a] * half_width_[a]).max(0.0).square();
       }
     }
     if ((narrow + outside).minCoeff() > kNegligible * kNegligible) return false;
@@ -232,7 +233,7 @@ class BumpTerm final : public Term {
         *by_height++ += bump.head<kHalf>() * scaled.head<kHalf>() + bump.tail<kHalf>() * scaled.tail<kHalf>();
       }
       sum += row * basis.outer[o];
-      moment[wide_axes_[0]] += spacing_ * (half_width_[wide_axes_[0]] * row - rows) * scaled;
+      moment[wide_axes_[0]] += spacing_[wide_axes_[0]] * (half_width_[wide_axes_[0]] * row - rows) * scaled;
       for (std::size_t k = 1; k < wide_axes_.size(); ++k) {
         moment[wide_axes_[k]] += centres_(o * inner_, wide_axes_[k]) * row * scaled;
       }
@@ -289,14 +290,14 @@ class BumpTerm final : public Term {
 
   int axes_, pairs_, parts_;
   std::vector<int> half_width_, wide_axes_;
-  double spacing_;
+  std::vector<double> spacing_;
   Index points_, inner_ = 1, outer_ = 1;
   Matrix map_;
   Vector carrier_;
   Reals coefficients_;  // the heights' real and imaginary parts, the map, the carrier
   Vector heights_;
   Matrix centres_;  // points x axes
-  std::array<double, kSegment> decay_{};
+  std::array<std::array<double, kSegment>, kMaxAxes> decay_{};
 };
 
 }  // namespace

@@ -12,6 +12,11 @@ struct BlockSettings {
   int neighbours = 0;
 };
 
+/// The settings with their defaults filled in. Throws InputError for sizes out of range.
+[[nodiscard]] BlockSettings block_settings_for(const Layout& layout, BlockSettings settings);
+/// An estimate of the peak, data included.
+[[nodiscard]] double blocks_bytes_per_rank(const Layout& layout, int ranks);
+
 /// The block-conditional (block Vecchia) likelihood, log p(y) ~ sum_b log p(y_b | nearby earlier values).
 class BlocksEngine : public Engine {
  public:

@@ -13,7 +13,7 @@ namespace ggpcm {
 struct Bumps {
   int outputs = 1;
   std::vector<int> half_width;  ///< per axis; may be 0
-  double spacing = 1;           ///< of the lattice, in bump widths; at most 1.5
+  std::vector<double> spacing;  ///< of the lattice, per axis, in bump widths; at most 1.5; empty for 1
   Reals map;                    ///< U, axes x axes, row by row
   Reals carrier;                ///< per axis; empty for none
   Reals real;                   ///< Re A_d(i, k) at d + points (i N + k)

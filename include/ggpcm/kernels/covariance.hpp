@@ -25,6 +25,8 @@ class Term {
   virtual void add_pair_adjoint(int pair, int pairs, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
                                 Eigen::Ref<Vector> adjoint) const;
   virtual void add_spectrum(const ConstMatrixRef& frequencies, ComplexMatrix& spectrum) const = 0;
+  /// The filters whose autocorrelation this is, if it has any: count x N M, with H_ij in column j N + i.
+  [[nodiscard]] virtual Matrix filters(const ConstMatrixRef& /*points*/) const { return {}; }
   /// An (axes x axes) matrix U such that the term changes appreciably over lags with |U r| about 1.
   [[nodiscard]] virtual Matrix inverse_scale() const = 0;
   /// Per axis, the lag beyond which the term is below about 1e-8 of its peak.

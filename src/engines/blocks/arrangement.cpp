@@ -1,0 +1,124 @@
+#include "engines/blocks/arrangement.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace ggpcm {
+namespace {
+
+/// A block is conditioned on the nearest earlier values, and on a few from coarser levels, which carry the long range.
+struct Tier {
+  int levels_up;
+  double share;
+};
+constexpr std::array<Tier, 3> kTiers = {{{0, 0.8}, {2, 0.2}, {4, 0.1}}};
+constexpr Index kBlocksPerSearch = 2048;
+
+}  // namespace
+
+std::vector<int> share_among_outputs(const Layout& layout, int neighbours) {
+  std::vector<int> order(layout.outputs), shares(layout.outputs);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int output) { return layout.counts[output]; });
+  double left = neighbours, outputs = layout.outputs;
+  for (const int output : order) {
+    shares[output] = static_cast<int>(std::min(layout.counts[output], std::max(1.0, std::ceil(left / outputs--))));
+    left -= shares[output];
+  }
+  return shares;
+}
+
+Arrangement::Arrangement(const Communicator& comm, const Observations& data, const Layout& layout,
+                         const SearchSpace& space, const BlockSettings& settings)
+    : comm_(comm),
+      exact_(settings.neighbours >= layout.values),
+      shares_(share_among_outputs(layout, settings.neighbours)),
+      ordering_(comm, data, space, settings.block_size, settings.neighbours),
+      search_(comm, ordering_),
+      halo_(comm, ordering_),
+      neighbours_(ordering_.blocks().size()),
+      prepared_(ordering_.blocks().size()) {}
+
+std::vector<Arrangement::Choice> Arrangement::at_steps(const Vector& offsets, const Vector& periods) const {
+  std::vector<Choice> choices;
+  int shared = 0;
+  for (int number = 0; number < std::ssize(ordering_.blocks()); ++number) {
+    const Block& block = ordering_.blocks()[number];
+    const double period = periods[block.level];
+    const double first = static_cast<double>(ordering_.position(block.row)) + offsets[block.level];
+    if (period > block.size && std::floor(first / period) == std::floor((first + block.size) / period)) continue;
+    if (block.row < ordering_.shared() && shared++ % comm_.size() != comm_.rank()) continue;
+    choices.push_back({number, std::max(1.0, period / block.size)});
+  }
+  return choices;
+}
+
+std::vector<Arrangement::Choice> Arrangement::choose(Index values, const Random& random) const {
+  const int levels = ordering_.levels();
+  Vector offsets = Vector::Zero(levels), periods = Vector::Zero(levels), sizes(levels);
+  for (int level = 0; level < levels; ++level) sizes[level] = static_cast<double>(ordering_.level(level).size());
+  int block_size = 1;
+  for (const Block& block : ordering_.blocks()) block_size = std::max(block_size, block.size);
+  block_size = comm_.max(block_size);
+  auto left = static_cast<double>(values);
+  for (int level = 0; level < levels && values > 0 && static_cast<double>(values) < sizes.sum(); ++level) {
+    if (sizes[level] == 0) continue;
+    const double share = left * std::sqrt(sizes[level]) / sizes.tail(levels - level).cwiseSqrt().sum();
+    const double taken = std::min(sizes[level], std::max<double>(share, block_size));
+    left -= taken;
+    periods[level] = taken < sizes[level] ? block_size * sizes[level] / taken : 0;
+    offsets[level] = periods[level] * random.uniform(level);
+  }
+  return at_steps(offsets, periods);
+}
+
+std::vector<Arrangement::Choice> Arrangement::coarsest(Index values) const {
+  Vector periods = Vector::Zero(ordering_.levels());
+  for (int level = 1; level < periods.size(); ++level) {
+    if (ordering_.level(level).end > values) periods[level] = HUGE_VAL;
+  }
+  return at_steps(Vector::Zero(periods.size()), periods);
+}
+
+void Arrangement::add_queries(const Block& block, std::vector<Query>& queries) const {
+  const Observations& values = ordering_.values();
+  const Vector centre = values.records.block(block.row, 0, block.size, values.axes).colwise().mean();
+  Query query{.place = ordering_.space().place(centre.data()), .replicate = values.replicate(block.row)};
+  for (const Tier& tier : kTiers) {
+    if (tier.levels_up > block.level) break;
+    query.before = std::min(ordering_.position(block.row), ordering_.level(block.level - tier.levels_up).end);
+    for (query.output = 0; query.output < values.outputs; ++query.output) {
+      query.count = static_cast<int>(std::lround((exact_ ? 1 : tier.share) * shares_[query.output]));
+      queries.push_back(query);
+    }
+  }
+}
+
+void Arrangement::prepare(const std::vector<Choice>& choices) {
+  std::vector<int> waiting;
+  for (const Choice& choice : choices) {
+    if (!prepared_[choice.block]) waiting.push_back(choice.block);
+  }
+  for (Index first = 0; comm_.any(first < std::ssize(waiting)); first += kBlocksPerSearch) {
+    const Index count = std::clamp<Index>(std::ssize(waiting) - first, 0, kBlocksPerSearch);
+    std::vector<Query> queries;
+    std::vector<Index> block_of_query;
+    for (Index k = 0; k < count; ++k) {
+      add_queries(ordering_.blocks()[waiting[first + k]], queries);
+      block_of_query.resize(queries.size(), k);
+    }
+    const std::vector<std::vector<Hit>> hits = search_.find(queries);
+    std::vector<std::vector<Index>> positions(count);
+    for (std::size_t q = 0; q < hits.size(); ++q) {
+      for (const Hit& hit : hits[q]) positions[block_of_query[q]].push_back(hit.position);
+    }
+    std::vector<std::vector<int>> ids = halo_.fetch(std::move(positions));
+    for (Index k = 0; k < count; ++k) {
+      neighbours_[waiting[first + k]] = std::move(ids[k]);
+      prepared_[waiting[first + k]] = true;
+    }
+  }
+}
+
+}  // namespace ggpcm

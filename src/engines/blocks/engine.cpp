@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "engines/blocks/local_system.hpp"
+#include "engines/blocks/predictor.hpp"
+#include "ggpcm/parallel/profile.hpp"
+
+namespace ggpcm {
+namespace {
+
+class BlockConditionals final : public BlocksEngine {
+ public:
+  BlockConditionals(const Communicator& comm, Log& log, const Observations& data, const Layout& layout,
+                    const BlockSettings& settings)
+      : comm_(comm),
+        log_(log),
+        data_(data),
+        layout_(layout),
+        asked_(settings),
+        settings_(block_settings_for(layout, settings)),
+        space_(layout),
+        system_(layout, true) {}
+
+  std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
+    const auto choices = prepared(arrangement().choose(request.subset_values, Random(request.subset_key)));
+    const PhaseTimer timer("blocks.likelihood");
+    std::vector<Likelihood> results;
+    for (const Process& process : processes) {
+      Likelihood& sum = results.emplace_back(process);
+      for_each_block(process, choices, [&](const Arrangement::Choice& choice) {
+        const Vector z = system_.whitened();
+        sum.value += choice.weight * system_.log_density(z);
+        if (request.gradient) system_.add_gradient(z, choice.weight, sum);
+      });
+      if (request.gradient) sum.by_kernel = system_.gram().take_gradient();
+    }
+    system_.report(comm_, log_);
+    for (Likelihood& result : results) result.sum_over(comm_);
+    return results;
+  }
+
+  void adapt(const Matrix& metric) override {
+    const SearchSpace space(layout_, metric);
+    if (arrangement_ && space.resembles(space_)) return;
+    arrangement_.reset();
+    space_ = space;
+  }
+
+  std::unique_ptr<Predictor> condition(std::vector<Process> processes) override {
+    Matrix metric = Matrix::Zero(layout_.axes, layout_.axes);
+    for (const Process& process : processes) metric += process.covariance.metric(layout_.spacing);
+    return make_local_predictor(comm_, log_, data_, layout_, SearchSpace(layout_, metric), asked_,
+                                std::move(processes));
+  }
+
+  void simulate_scores(const Process& process, Index count, const Random& random,
+                       const std::function<void(const Likelihood&)>& receive) override {
+    const auto choices = prepared(arrangement().choose(count * settings_.block_size, random));
+    const PhaseTimer timer("blocks.scores");
+    const Index repeats = std::max<Index>(1, count / std::max<Index>(1, comm_.sum(std::ssize(choices))));
+    for_each_block(process, choices, [&](const Arrangement::Choice& choice) {
+      const Ordering& ordering = arrangement_->ordering();
+      const Random own = random.stream(ordering.position(ordering.blocks()[choice.block].row));
+      for (Index repeat = 0; repeat < repeats; ++repeat) {
+        Likelihood score(process);
+        system_.add_gradient(own.stream(repeat).normals(system_.size()),
+                             std::sqrt(choice.weight / static_cast<double>(repeats)), score);
+        score.by_kernel = system_.gram().take_gradient();
+        receive(score);
+      }
+    });
+    system_.report(comm_, log_);
+  }
+
+  void whiten(const Process& process, Index values,
+              const std::function<void(const Observations&, Index, double)>& receive) override {
+    for_each_block(process, prepared(arrangement().coarsest(values)), [&](const Arrangement::Choice& /*choice*/) {
+      const Vector amounts = system_.by_mean(system_.whitened());
+      for (Index k = 0; k < amounts.size(); ++k) {
+        const auto [holder, row] = arrangement_->halo()[system_.ids()[k]];
+        receive(holder, row, amounts[k]);
+      }
+    });
+    system_.report(comm_, log_);
+  }
+
+ private:
+  Arrangement& arrangement() {
+    if (!arrangement_) arrangement_.emplace(comm_, data_, layout_, space_, settings_);
+    return *arrangement_;
+  }
+
+  std::vector<Arrangement::Choice> prepared(std::vector<Arrangement::Choice> choices) {
+    arrangement_->prepare(choices);
+    return choices;
+  }
+
+  /// Factorises each block in turn. A failure stops this rank, until LocalSystem::report tells the others.
+  template <class Visit>
+  void for_each_block(const Process& process, const std::vector<Arrangement::Choice>& choices, Visit visit) {
+    system_.reset(process);
+    double values = 0;
+    for (const Arrangement::Choice& choice : choices) {
+      const Block& block = arrangement_->ordering().blocks()[choice.block];
+      if (!system_.factorise(arrangement_->halo(), arrangement_->neighbours(choice.block), block)) break;
+      visit(choice);
+      values += block.size;
+    }
+    add_to_counter("blocks.values", values);
+  }
+
+  const Communicator& comm_;
+  Log& log_;
+  const Observations& data_;
+  Layout layout_;
+  BlockSettings asked_, settings_;
+  SearchSpace space_;
+  std::optional<Arrangement> arrangement_;
+  LocalSystem system_;
+};
+
+}  // namespace
+
+BlockSettings block_settings_for(const Layout& layout, BlockSettings settings) {
+  constexpr int kMostNeighbours = 20000;
+  if (settings.block_size < 0 || settings.neighbours < 0 ||
+      std::max(settings.block_size, settings.neighbours) > kMostNeighbours) {
+    throw InputError("the block size and the number of neighbours must be between 1 and " +
+                     std::to_string(kMostNeighbours));
+  }
+  const int usual = layout.outputs == 1 ? 96 : std::max(std::min(120 + 8 * layout.outputs, 360), 5 * layout.outputs);
+  if (settings.neighbours == 0) settings.neighbours = usual;
+  if (settings.block_size == 0) settings.block_size = std::max(1, settings.neighbours / 3);
+  return settings;
+}
+
+double blocks_bytes_per_rank(const Layout& layout, int ranks) {
+  // The data, and while they are sorted two copies and their keys.
+  const double row = 8.0 * (layout.axes + 4 + layout.covariates);
+  return 1e8 + static_cast<double>(layout.values) / ranks * (3 * row + 32);
+}
+
+std::unique_ptr<BlocksEngine> make_blocks_engine(const Communicator& comm, Log& log, const Observations& data,
+                                                 const Layout& layout, const BlockSettings& settings) {
+  return std::make_unique<BlockConditionals>(comm, log, data, layout, settings);
+}
+
+}  // namespace ggpcm

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "engines/blocks/halo.hpp"
+#include "engines/gram.hpp"
+#include "ggpcm/engines/engine.hpp"
+
+namespace ggpcm {
+
+/// The Gaussian of a few values: some neighbours, then a block. It is reused from block to block.
+class LocalSystem {
+ public:
+  LocalSystem(const Layout& layout, bool on_lattice) : gram_(layout, on_lattice), entries_(layout.axes) {}
+
+  /// The process must stay alive.
+  void reset(const Process& process);
+  /// Builds and factorises K = L L^T. If bounded jitter cannot rescue it, returns false, and report will throw.
+  [[nodiscard]] bool factorise(const Halo& halo, const std::vector<int>& neighbours, const Block& block = {});
+  /// Warns of the largest jitter used on any rank, or throws NumericalError. Collective.
+  void report(const Communicator& comm, Log& log);
+
+  [[nodiscard]] Index size() const { return std::ssize(ids_); }
+  [[nodiscard]] const std::vector<int>& ids() const { return ids_; }
+  [[nodiscard]] const Entries& entries() const { return entries_; }
+  [[nodiscard]] Gram& gram() { return gram_; }
+  [[nodiscard]] Eigen::Map<const Matrix> factor() const { return {factor_.data(), size(), size()}; }
+  /// z = L^-1 (y - trend)
+  [[nodiscard]] Vector whitened() const;
+
+  /// log p(block | neighbours)
+  [[nodiscard]] double log_density(const Vector& z) const;
+  /// Its derivative in the mean of each value.
+  [[nodiscard]] Vector by_mean(const Vector& z) const;
+  /// Adds `weight` times its gradient: for noise and trend to `sum`, and for the kernel to gram().
+  void add_gradient(const Vector& z, double weight, Likelihood& sum);
+
+ private:
+  Gram gram_;
+  Entries entries_;
+  const Process* process_ = nullptr;
+  const Halo* halo_ = nullptr;
+  std::vector<int> ids_;
+  Index block_size_ = 0;
+  Vector factor_, weights_;  // storage for two square matrices
+  double jitter_ = 0;
+};
+
+}  // namespace ggpcm

@@ -1,0 +1,197 @@
+#include "engines/blocks/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nanoflann.hpp>
+
+#include "ggpcm/parallel/profile.hpp"
+
+namespace ggpcm {
+namespace {
+
+constexpr double kReplicateDistance = 1e15;
+constexpr float kSameReplicate = 1e29F;  // a squared radius that reaches all of one replicate and no other
+constexpr int kBoxesPerRank = 16;
+
+/// The best hits so far, in the form that nanoflann calls. Positions are this rank's rows.
+struct NearestRows {
+  const std::vector<int>& members;
+  Range rows;
+  std::size_t count;
+  float squared_radius;
+  std::vector<Hit> heap;
+
+  [[nodiscard]] bool full() const { return heap.size() == count; }
+  [[nodiscard]] double worstDist() const { return squared_radius * (1 + 1e-6) + 1e-30; }  // lets ties through
+  bool addPoint(double squared_distance, std::uint32_t member) {
+    const Hit hit{static_cast<float>(squared_distance), members[member]};
+    if (!rows.contains(hit.position) || (full() && heap.front() < hit)) return true;
+    if (full()) std::pop_heap(heap.begin(), heap.end()), heap.pop_back();
+    heap.push_back(hit);
+    std::push_heap(heap.begin(), heap.end());
+    if (full()) squared_radius = heap.front().squared_distance;
+    return true;
+  }
+};
+
+struct RemoteQuery {
+  Query query;
+  float squared_radius;
+  int number;
+};
+
+struct RemoteHit {
+  Hit hit;
+  int number;
+};
+
+}  // namespace
+
+class NeighbourSearch::Tree {
+ public:
+  Tree(const std::vector<double>& points, int dimensions, std::vector<int> rows)
+      : points_(points), dimensions_(dimensions), rows_(std::move(rows)), index_(dimensions, *this, {24}) {}
+
+  [[nodiscard]] std::vector<Hit> nearest(const double* point, Range rows, int count, float squared_radius) const {
+    NearestRows best{rows_, rows, static_cast<std::size_t>(count), squared_radius, {}};
+    best.heap.reserve(std::min(best.count, rows_.size()));
+    if (!rows_.empty()) index_.findNeighbors(best, point, nanoflann::SearchParams());
+    std::sort(best.heap.begin(), best.heap.end());
+    return std::move(best.heap);
+  }
+
+  // What nanoflann asks of a data set.
+  [[nodiscard]] std::size_t kdtree_get_point_count() const { return rows_.size(); }
+  [[nodiscard]] double kdtree_get_pt(std::size_t member, std::size_t axis) const {
+    return points_[static_cast<std::size_t>(rows_[member]) * dimensions_ + axis];
+  }
+  template <class Bounds>
+  bool kdtree_get_bbox(Bounds& /*bounds*/) const {
+    return false;
+  }
+
+ private:
+  const std::vector<double>& points_;
+  int dimensions_;
+  std::vector<int> rows_;
+  nanoflann::KDTreeSingleIndexAdaptor<nanoflann::L2_Simple_Adaptor<double, Tree>, Tree> index_;
+};
+
+NeighbourSearch::NeighbourSearch(const Communicator& comm, const Ordering& ordering)
+    : comm_(comm),
+      ordering_(ordering),
+      dimensions_(ordering.space().axes() + (ordering.values().replicates > 1 ? 1 : 0)),
+      points_(ordering.values().size() * dimensions_),
+      trees_(static_cast<std::size_t>(ordering.levels()) * ordering.values().outputs) {
+  const Observations& values = ordering.values();
+  for (Index row = 0; row < values.size(); ++row) {
+    const Point here = point(ordering.space().place(values.x(row)), values.replicate(row));
+    std::copy_n(here.begin(), dimensions_, &points_[row * dimensions_]);
+  }
+  if (comm.size() > 1) boxes_ = comm.all_gather<Box>(bounding_boxes());
+}
+
+NeighbourSearch::~NeighbourSearch() = default;
+
+NeighbourSearch::Point NeighbourSearch::point(const Place& place, int replicate) const {
+  Point result{};
+  std::ranges::copy(place, result.begin());
+  result[ordering_.space().axes()] = kReplicateDistance * replicate;
+  return result;
+}
+
+/// One box round all that is not shared, then boxes round its parts.
+std::vector<NeighbourSearch::Box> NeighbourSearch::bounding_boxes() const {
+  Box empty{};
+  empty.low.fill(HUGE_VAL);
+  empty.high.fill(-HUGE_VAL);
+  std::vector<Box> boxes(kBoxesPerRank, empty);
+  for (int level = 0; level < ordering_.levels(); ++level) {
+    const Range all = ordering_.level(level);
+    if (all.end <= ordering_.shared()) continue;
+    const Range rows{ordering_.rows_before(all.begin), ordering_.rows_before(all.end)};
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      for (Box* box : {boxes.data(), &boxes[1 + (row - rows.begin) * (kBoxesPerRank - 1) / rows.size()]}) {
+        for (int a = 0; a < dimensions_; ++a) {
+          box->low[a] = std::min(box->low[a], points_[row * dimensions_ + a]);
+          box->high[a] = std::max(box->high[a], points_[row * dimensions_ + a]);
+        }
+      }
+    }
+  }
+  return boxes;
+}
+
+bool NeighbourSearch::may_hold(int rank, const Query& query, float squared_radius) const {
+  const Point centre = point(query.place, query.replicate);
+  const auto within_reach = [&](const Box& box) {
+    double square = 0;
+    for (int a = 0; a < dimensions_; ++a) {
+      const double gap = std::max({0.0, box.low[a] - centre[a], centre[a] - box.high[a]});
+      square += gap * gap;
+    }
+    return square <= squared_radius * (1 + 1e-6);
+  };
+  const Box* boxes = &boxes_[static_cast<std::size_t>(rank) * kBoxesPerRank];
+  return within_reach(*boxes) && std::any_of(boxes + 1, boxes + kBoxesPerRank, within_reach);
+}
+
+std::vector<Hit> NeighbourSearch::find_here(const Query& query, Index first_row, float squared_radius) {
+  if (query.before == 0 || query.count == 0) return {};
+  const Observations& values = ordering_.values();
+  const int level = ordering_.level_of(query.before - 1);
+  std::unique_ptr<Tree>& tree = trees_[level * values.outputs + query.output];
+  if (!tree) {
+    std::vector<int> rows;
+    const Index end = ordering_.rows_before(ordering_.level(level).end);
+    for (int row = 0; row < end; ++row) {
+      if (values.output(row) == query.output) rows.push_back(row);
+    }
+    rows.shrink_to_fit();
+    tree = std::make_unique<Tree>(points_, dimensions_, std::move(rows));
+  }
+  std::vector<Hit> hits = tree->nearest(point(query.place, query.replicate).data(),
+                                        {first_row, ordering_.rows_before(query.before)}, query.count, squared_radius);
+  for (Hit& hit : hits) hit.position = ordering_.position(hit.position);
+  return hits;
+}
+
+std::vector<std::vector<Hit>> NeighbourSearch::find(const std::vector<Query>& queries) {
+  const PhaseTimer timer("blocks.search");
+  std::vector<std::vector<Hit>> hits;
+  hits.reserve(queries.size());
+  for (const Query& query : queries) hits.push_back(find_here(query, 0, kSameReplicate));
+  if (comm_.size() == 1 || ordering_.shared() == ordering_.level(ordering_.levels() - 1).end) return hits;
+
+  std::vector<RemoteQuery> outgoing;
+  std::vector<Index> counts(comm_.size());
+  for (int rank = 0; rank < comm_.size(); ++rank) {
+    for (int q = 0; q < std::ssize(queries) && rank != comm_.rank(); ++q) {
+      if (queries[q].before <= ordering_.shared() || queries[q].count == 0) continue;
+      const float radius = std::ssize(hits[q]) == queries[q].count ? hits[q].back().squared_distance : kSameReplicate;
+      if (!may_hold(rank, queries[q], radius)) continue;
+      outgoing.push_back({queries[q], radius, q});
+      ++counts[rank];
+    }
+  }
+  const std::vector<RemoteQuery> asked = comm_.exchange<RemoteQuery>(outgoing, counts);
+  std::vector<RemoteHit> answers;
+  auto next = asked.begin();
+  for (Index& count : counts) {
+    const Index earlier = std::ssize(answers);
+    for (const auto end = next + count; next != end; ++next) {
+      for (const Hit& hit : find_here(next->query, ordering_.shared(), next->squared_radius)) {
+        answers.push_back({hit, next->number});
+      }
+    }
+    count = std::ssize(answers) - earlier;
+  }
+  for (const RemoteHit& answer : comm_.exchange<RemoteHit>(answers, counts)) {
+    std::vector<Hit>& best = hits[answer.number];
+    best.insert(std::upper_bound(best.begin(), best.end(), answer.hit), answer.hit);
+    if (std::ssize(best) > queries[answer.number].count) best.pop_back();
+  }
+  return hits;
+}
+
+}  // namespace ggpcm
