@@ -1,0 +1,191 @@
+// With V = L^-1 K(data, targets):  mean = trend + K(targets, data) alpha,  covariance = K(targets, targets) - V^T V.
+#include "engines/dense/predictor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engines/dense/sampler.hpp"
+#include "engines/targets.hpp"
+#include "ggpcm/parallel/profile.hpp"
+
+namespace ggpcm::dense {
+namespace {
+
+constexpr Index kRoundEntries = 1 << 23;  // of the moments that all ranks sum at once
+constexpr Index kBatchColumns = 1024;     // of V, on one rank
+
+/// Some of every rank's targets, on all ranks.
+struct Round {
+  GatheredTargets targets;
+  std::map<int, std::vector<Index>> points_of_design;
+  Moments moments;
+};
+
+/// Columns of a table of moments: N means, then no, N or N^2 second moments.
+Index table_width(int outputs, Moments moments) {
+  return outputs * (moments == Moments::mean ? 1 : moments == Moments::variance ? 2 : 1 + outputs);
+}
+
+class DensePredictor final : public Predictor {
+ public:
+  DensePredictor(Solver& solver, std::vector<Process> processes)
+      : solver_(solver), processes_(std::move(processes)), outputs_(solver.layout().outputs), sampler_(solver) {}
+
+  Prediction predict(const Targets& targets, Moments moments) override {
+    const PhaseTimer timer("dense.predict");
+    const Communicator& comm = solver_.comm();
+    const Index entries_per_point = std::ssize(processes_) * table_width(outputs_, moments);
+    const Index per_rank = std::max<Index>(1, kRoundEntries / entries_per_point / comm.size());
+    Prediction result(targets.size(), outputs_, moments);
+    Index first = 0;
+    do {
+      const Range own{first, std::min(targets.size(), first + per_rank)};
+      const Prediction part = predict_round(targets, own, moments);
+      result.mean.middleRows(first, own.size()) = part.mean;
+      if (moments != Moments::mean) result.variance.middleRows(first, own.size()) = part.variance;
+      if (moments == Moments::covariance) result.covariance.middleRows(first, own.size()) = part.covariance;
+      result.noise_variance = part.noise_variance;
+      first = own.end;
+    } while (comm.any(first < targets.size()));
+    return result;
+  }
+
+  RowMatrix draw(const Targets& targets, Index number, const Random& random) override {
+    const int process = static_cast<int>(number % std::ssize(processes_));
+    return sampler_.draw(process, processes_[process], targets, random.stream(number));
+  }
+
+ private:
+  Prediction predict_round(const Targets& targets, Range own, Moments moments) {
+    Round round{gather_targets(solver_.comm(), targets, own, solver_.layout().axes), {}, moments};
+    const Index points = round.targets.x.rows();
+    for (Index i = 0; i < points; ++i) {
+      round.points_of_design[solver_.designs().place(round.targets.replicates[i]).design].push_back(i);
+    }
+    Gram gram = solver_.gram_with(round.targets.x);
+    RowMatrix table = RowMatrix::Zero(std::ssize(processes_) * points, table_width(outputs_, moments));
+    const Share& share = own_share();
+    solver_.run_teams([&] {
+      int current = -1;
+      for (const Task& task : share.tasks) {
+        if (!round.points_of_design.contains(task.design)) continue;
+        if (std::exchange(current, task.process) != task.process) gram.reset(processes_[task.process].covariance);
+        const auto solution = find_solution(*share.grid, gram, task, moments != Moments::mean);
+        add_data_terms(gram, *solution, task.design, round, table.middleRows(task.process * points, points));
+      }
+    });
+    solver_.comm().sum_in_place(elements(table));
+    Mixture mixture;
+    for (Index p = 0; p < std::ssize(processes_); ++p) {
+      mixture.add(with_prior(processes_[p], targets, own, moments,
+                             table.middleRows(p * points + round.targets.own.begin, own.size())));
+    }
+    return std::move(mixture).result();
+  }
+
+  /// The same for every call, so that kept factors stay with their teams.
+  const Share& own_share() {
+    if (share_.grid == nullptr) {
+      std::vector<Task> tasks;
+      for (int process = 0; process < std::ssize(processes_); ++process) {
+        for (int design = 0; design < solver_.designs().size(); ++design) tasks.push_back({process, design});
+      }
+      share_ = solver_.share_out(tasks);
+    }
+    return share_;
+  }
+
+  /// Weights are always kept, and factors until they fill their allowance. Without `needs_factor` it may be empty.
+  std::shared_ptr<const Solution> find_solution(const ProcessGrid& grid, Gram& gram, Task task, bool needs_factor) {
+    auto& kept = solutions_[{task.process, task.design}];
+    if (kept && (!needs_factor || kept->factor.rows() > 0)) return kept;
+    const Design& design = solver_.designs()[task.design];
+    auto fresh = std::make_shared<const Solution>(solver_.solve(grid, gram, processes_[task.process], design));
+    const double bytes = sizeof(double) * static_cast<double>(design.size() * design.size()) / grid.comm().size();
+    if (kept_bytes_ == 0 || kept_bytes_ + bytes <= solver_.settings().kept_bytes) {
+      kept_bytes_ += bytes;
+      kept = fresh;
+    } else {
+      kept = std::make_shared<const Solution>(Solution{DistributedMatrix(grid, 0, 0), fresh->weights});
+    }
+    return fresh;
+  }
+
+  /// Adds this rank's share of K(targets, data) alpha and of V^T V. Each column of ranks takes whole points, so that
+  /// products between outputs are local.
+  void add_data_terms(Gram& gram, const Solution& solution, int design, const Round& round,
+                      Eigen::Ref<RowMatrix> table) const {
+    const ProcessGrid& grid = solution.factor.grid();
+    const CyclicAxis& across = grid.columns();
+    const int axes = solver_.layout().axes;
+    const Sites& sites = solver_.designs()[design].sites;
+    const std::vector<Entries> rows = own_tiles(grid.rows(), sites, axes);
+    Matrix weights(grid.rows().count_below(std::ssize(sites)), solution.weights.cols());
+    for (Index i = 0; i < weights.rows(); ++i) weights.row(i) = solution.weights.row(grid.rows().global(i));
+
+    const Index batch_points = std::max<Index>(1, kBatchColumns / outputs_) * across.parts;
+    for (std::span rest(round.points_of_design.at(design)); !rest.empty();) {
+      const Index count = std::min(std::ssize(rest), batch_points);
+      const Range part = even_share(count, across.parts, across.part);
+      const std::span own = rest.subspan(part.begin, part.size());
+      rest = rest.subspan(count);
+      Index width = (count + across.parts - 1) / across.parts * outputs_;
+      if (across.parts > 1) width = (width + across.block - 1) / across.block * across.block;
+      DistributedMatrix cross(grid, std::ssize(sites), width * across.parts);
+      fill_tiles(gram, rows, own_tiles({across.block}, sites_at(round.targets.x, own, outputs_), axes), cross.local());
+      for (Index j = 0; j < std::ssize(own) * outputs_; ++j) {
+        const Index point = own[j / outputs_], column = solver_.designs().place(round.targets.replicates[point]).column;
+        table(point, j % outputs_) += cross.local().col(j).dot(weights.col(column));
+      }
+      if (round.moments == Moments::mean) continue;
+      solve_lower(solution.factor, cross);
+      for (Index j = 0; j < std::ssize(own); ++j) {
+        const auto v = cross.local().middleCols(j * outputs_, outputs_);
+        double* second = &table(own[j], outputs_);
+        for (int i = 0; i < outputs_; ++i) {
+          if (round.moments == Moments::variance) {
+            *second++ += v.col(i).squaredNorm();
+          } else {
+            for (int k = 0; k < outputs_; ++k) *second++ += v.col(i).dot(v.col(k));
+          }
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] Prediction with_prior(const Process& process, const Targets& targets, Range own, Moments moments,
+                                      const Eigen::Ref<const RowMatrix>& table) const {
+    Prediction part(own.size(), outputs_, moments);
+    part.noise_variance = process.noise_variance;
+    part.mean = table.leftCols(outputs_) + trend_at(process.trend, targets, own, outputs_);
+    if (moments == Moments::mean) return part;
+    const Matrix prior = process.covariance.at_zero();
+    const bool full = moments == Moments::covariance;
+    for (Index point = 0; point < own.size(); ++point) {
+      for (int i = 0; i < outputs_; ++i) {
+        const double* explained = table.row(point).data() + outputs_ + (full ? i * outputs_ : 0);
+        part.variance(point, i) = std::max(0.0, prior(i, i) - explained[i]);
+        for (int k = 0; full && k < outputs_; ++k) {
+          part.covariance(point, i * outputs_ + k) = i == k ? part.variance(point, i) : prior(i, k) - explained[k];
+        }
+      }
+    }
+    return part;
+  }
+
+  Solver& solver_;
+  std::vector<Process> processes_;
+  int outputs_;
+  Sampler sampler_;
+  Share share_{};
+  std::map<std::pair<int, int>, std::shared_ptr<const Solution>> solutions_;  // by process and design
+  double kept_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Predictor> make_predictor(Solver& solver, std::vector<Process> processes) {
+  return std::make_unique<DensePredictor>(solver, std::move(processes));
+}
+
+}  // namespace ggpcm::dense
