@@ -44,6 +44,9 @@ class TableReader {
 /// All the rows, shared out.
 [[nodiscard]] Table read_table(const Communicator& comm, Log& log, const DataSource& source);
 
+/// The name of every column, variable and dimension in the file. Collective.
+[[nodiscard]] std::vector<std::string> names_in_file(const Communicator& comm, const std::string& path);
+
 /// Lines that tell a person what a file holds: its format, and its columns or variables with shapes and units.
 [[nodiscard]] std::vector<std::string> describe_file(const Communicator& comm, const std::string& path);
 

@@ -1,0 +1,67 @@
+#include "ggpcm/data/table.hpp"
+
+#include "ggpcm/parallel/errors.hpp"
+
+namespace ggpcm {
+namespace {
+
+Record columns_record(const std::vector<Column>& columns) {
+  Record record;
+  std::vector<std::string>& names = record.texts["names"];
+  std::vector<std::string>& units = record.texts["units"];
+  std::vector<double> dates;
+  for (const Column& column : columns) {
+    names.push_back(column.name);
+    units.push_back(column.units);
+    dates.push_back(column.is_date ? 1 : 0);
+  }
+  record.put("is_date", dates);
+  return record;
+}
+
+std::vector<Column> columns_from(const Record& record) {
+  const std::vector<std::string>& names = record.list("names");
+  const std::vector<std::string>& units = record.list("units");
+  const std::vector<double> dates = record.numbers("is_date");
+  if (units.size() != names.size() || dates.size() != names.size()) {
+    throw InputError("the saved model is damaged: its columns' names and units differ in number");
+  }
+  std::vector<Column> columns;
+  columns.reserve(names.size());
+  for (std::size_t i = 0; i < names.size(); ++i) columns.push_back({names[i], units[i], dates[i] != 0});
+  return columns;
+}
+
+}  // namespace
+
+Record Schema::to_record() const {
+  Record record;
+  record.put("inputs", columns_record(inputs));
+  record.put("outputs", columns_record(outputs));
+  record.put("covariates", columns_record(covariates));
+  record.put("replicate_name", replicate_name);
+  record.texts["replicates"] = replicates;
+  std::vector<Column> dimensions;
+  for (const Dimension& dimension : grid) {
+    const std::string prefix = "grid/" + std::to_string(dimensions.size());
+    record.put(prefix + "/is_replicate", dimension.role == Dimension::Role::replicate ? 1.0 : 0.0);
+    record.put(prefix + "/coordinates", dimension.coordinates);
+    record.put(prefix + "/attributes", dimension.attributes);
+    dimensions.push_back(dimension.column);
+  }
+  record.put("grid", columns_record(dimensions));
+  return record;
+}
+
+Schema Schema::from_record(const Record& record) {
+  Schema schema{columns_from(record.part("inputs")), columns_from(record.part("outputs")),
+                columns_from(record.part("covariates")), record.text("replicate_name"), record.list("replicates")};
+  for (const Column& column : columns_from(record.part("grid"))) {
+    const Record part = record.part("grid/" + std::to_string(schema.grid.size()));
+    const auto role = part.number("is_replicate") != 0 ? Dimension::Role::replicate : Dimension::Role::input;
+    schema.grid.push_back({column, role, part.numbers("coordinates"), part.part("attributes")});
+  }
+  return schema;
+}
+
+}  // namespace ggpcm

@@ -1,0 +1,24 @@
+#include "ggpcm/io/array_file.hpp"
+
+#include "io/files/hdf5_output.hpp"
+
+namespace ggpcm {
+
+void write_array_file(const Communicator& comm, const std::string& path, const std::vector<NamedArray>& arrays,
+                      const std::map<std::string, std::string>& attributes) {
+  std::vector<io::OutputDataset> datasets;
+  for (const NamedArray& array : arrays) {
+    io::OutputDataset dataset{io::netcdf_name(array.name), array.shape, {}, array.values, array.labels};
+    for (const std::string& dimension : array.dimensions) dataset.dimensions.push_back(io::netcdf_name(dimension));
+    if (!array.labels.empty()) dataset.storage = io::Storage::text;
+    if (!array.units.empty()) dataset.attributes.put("units", array.units);
+    datasets.push_back(std::move(dataset));
+  }
+  Record file_attributes;
+  for (const auto& [name, text] : attributes) file_attributes.put(name, text);
+  io::StagedFile staged(comm, path);
+  io::lay_out_hdf5(comm, staged, datasets, file_attributes);
+  staged.commit();
+}
+
+}  // namespace ggpcm

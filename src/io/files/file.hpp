@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace ggpcm::io {
+
+using Offset = std::ptrdiff_t;
+
+/// Owns a file descriptor. A path that cannot be opened is an InputError, and a failed transfer a std::runtime_error.
+class File {
+ public:
+  enum class Mode { read, create, update };
+
+  /// Messages call the file `name`, or by its path if that is empty.
+  File(const std::string& path, Mode mode, const std::string& name = {});
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Offset size() const;
+  /// Fewer than `bytes` only at the end of the file.
+  [[nodiscard]] std::string read(Offset offset, Offset bytes) const;
+  void write(Offset offset, std::string_view bytes) const;
+  /// Claims disk space for the first `bytes`, so that writing them cannot run out of it.
+  void reserve(Offset bytes) const;
+  void truncate(Offset bytes) const;
+  void sync() const;
+
+ private:
+  [[noreturn]] void fail(std::string_view action, int code) const;
+
+  std::string name_;
+  int descriptor_ = -1;
+};
+
+}  // namespace ggpcm::io

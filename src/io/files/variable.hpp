@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "ggpcm/data/record.hpp"
+#include "io/files/file.hpp"
+
+namespace ggpcm::io {
+
+/// How a file stores a variable's values.
+enum class Storage { float64, float32, integer, text };
+
+[[nodiscard]] inline Index element_count(const std::vector<Index>& shape) {
+  return std::reduce(shape.begin(), shape.end(), Index{1}, std::multiplies());
+}
+
+/// A box of an array's elements.
+struct Slab {
+  std::vector<Index> start, count;
+};
+
+/// An array in an HDF5 or NetCDF file, whose slabs are read on demand, last dimension fastest.
+struct Variable {
+  std::string name;
+  std::vector<Index> shape;
+  std::vector<std::string> dimensions;  ///< empty where the file gives no name
+  Storage storage = Storage::float64;
+  int bits = 64;  ///< of a stored number
+  Record attributes;
+  std::function<std::vector<double>(const Slab&)> numbers;     ///< unless it is text
+  std::function<std::vector<std::string>(const Slab&)> texts;  ///< if it is text
+  bool is_date = false;                                        ///< numbers are seconds since 1970
+  bool auxiliary = false;  ///< describes other variables: never an output by default
+
+  [[nodiscard]] Index rank() const { return std::ssize(shape); }
+  [[nodiscard]] Index size() const { return element_count(shape); }
+  [[nodiscard]] Slab all() const { return {std::vector<Index>(shape.size(), 0), shape}; }
+  [[nodiscard]] bool is_text() const { return storage == Storage::text; }
+};
+
+/// The first text of that name, or "".
+[[nodiscard]] inline std::string text_attribute(const Record& attributes, const std::string& name) {
+  const auto entry = attributes.texts.find(name);
+  return entry == attributes.texts.end() || entry->second.empty() ? std::string() : entry->second.front();
+}
+
+}  // namespace ggpcm::io
