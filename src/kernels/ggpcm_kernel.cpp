@@ -7,8 +7,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "ggpcm/kernels/bump_term.hpp"
 #include "ggpcm/linalg/random.hpp"
+#include "kernels/filter_term.hpp"
 #include "kernels/parameters.hpp"
 
 namespace ggpcm {
@@ -228,11 +228,13 @@ class GgpcmKernel final : public Kernel {
     for (const Component& c : components_) {
       const Reals amplitudes = amplitudes_of(c, p);
       const Taps mixing = mixing_of(c, p, amplitudes);
-      Bumps bumps = autocorrelate(detail == Detail::full && c.window.size() > 1 ? filtered(mixing, c, p) : mixing);
+      const Taps taps = detail == Detail::full && c.window.size() > 1 ? filtered(mixing, c, p) : mixing;
+      Bumps bumps = autocorrelate(taps);
       const Index lags = lattice_points(bumps.half_width);
+      Reals own;
       for (int i = 0; i < outputs() && has_own_parts(); ++i) {
-        const Real own = 0.3 * amplitudes[i] * exp(soft_clamp(p[c.own + i], -10, 3));
-        bumps.real[lags / 2 + lags * i * (outputs() + 1)] += own * own;
+        own.push_back(0.3 * amplitudes[i] * exp(soft_clamp(p[c.own + i], -10, 3)));
+        bumps.real[lags / 2 + lags * i * (outputs() + 1)] += own[i] * own[i];
       }
       Reals shears;
       for (int k = 0; k < geometry_.shears(); ++k) {
@@ -243,7 +245,7 @@ class GgpcmKernel final : public Kernel {
         const double width = 1 / (2 * std::numbers::pi * c.line.length[a]);
         bumps.carrier.push_back(geometry_.on_sphere(a) ? Real(0) : c.line.frequency[a] + width * p[c.frequency + a]);
       }
-      terms.push_back(make_bump_term(bumps));
+      terms.push_back(make_filter_term(bumps, taps, own));
     }
     return terms;
   }

@@ -7,6 +7,7 @@
 
 #include "ggpcm/data/layout.hpp"
 #include "ggpcm/kernels/covariance.hpp"
+#include "ggpcm/kernels/state_space.hpp"
 
 namespace ggpcm {
 
@@ -23,6 +24,13 @@ struct KernelSettings {
   int order = 0;                   ///< of the differential equation of `lfm`
   int depth = 2;                   ///< of `deep`
   int max_carriers = 6;            ///< the most spectral lines to look for
+  /// The correlation length of a coloured excitation, for `akm` and `state-space`.
+  std::vector<double> excitation;
+  /// A and Gamma (axes x axes) of the filter prior of `akm`, in place of window and scale.
+  Matrix filter_decay, filter_roughness;
+  /// Of `state-space`: one system or, for sampling only, one at each of `system_times`.
+  std::vector<StateSpace> systems;
+  std::vector<double> system_times;
 };
 
 /// A peak of the spectrum, found in the data.
