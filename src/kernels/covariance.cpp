@@ -115,4 +115,12 @@ Vector Covariance::reach() const {
   return result;
 }
 
+bool metrics_resemble(const Matrix& first, const Matrix& second) {
+  // The squared stretches that take U to V are the eigenvalues of L^-1 V^T V L^-T, where L L^T = U^T U.
+  Matrix relative = second.transpose();
+  solve_lower(cholesky(first.transpose() * first), relative);
+  const Vector stretches = symmetric_eigen(relative * relative.transpose()).values;
+  return stretches.maxCoeff() < 1.3 * 1.3 * stretches.minCoeff();
+}
+
 }  // namespace ggpcm

@@ -60,6 +60,9 @@ class Covariance {
   /// The gradient of sum(weights * values) in the kernel's parameters.
   [[nodiscard]] Vector pull_back(const Vector& adjoint) const;
 
+  /// The same values, without the memory that the reverse pass needs.
+  [[nodiscard]] Covariance without_gradient() const { return {axes_, outputs_, terms_}; }
+
   /// A matrix U for neighbour search: among points about `spacing` apart, those near in |U r| are the most correlated.
   [[nodiscard]] Matrix metric(const Vector& spacing) const;
   /// The largest reach of the terms.
@@ -72,5 +75,8 @@ class Covariance {
   Index parameters_;
   Reals coefficients_;  // of all the terms in turn
 };
+
+/// Whether two metrics would choose much the same neighbours.
+[[nodiscard]] bool metrics_resemble(const Matrix& first, const Matrix& second);
 
 }  // namespace ggpcm

@@ -41,10 +41,8 @@ class BlockConditionals final : public BlocksEngine {
   }
 
   void adapt(const Matrix& metric) override {
-    const SearchSpace space(layout_, metric);
-    if (arrangement_ && space.resembles(space_)) return;
     arrangement_.reset();
-    space_ = space;
+    space_ = SearchSpace(layout_, metric);
   }
 
   std::unique_ptr<Predictor> condition(std::vector<Process> processes) override {

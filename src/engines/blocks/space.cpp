@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ggpcm/linalg/factor.hpp"
-
 namespace ggpcm {
 
 SearchSpace::SearchSpace(const Layout& layout, const Matrix& metric) : map_(metric * layout.spacing.asDiagonal()) {
@@ -40,14 +38,6 @@ std::uint64_t SearchSpace::morton(const double* x) const {
     for (int bit = 0; bit < bits; ++bit) code |= ((cell >> bit) & 1U) << (bit * axes() + a);
   }
   return code;
-}
-
-bool SearchSpace::resembles(const SearchSpace& other) const {
-  // The squared stretches that take one space to the other are the eigenvalues of L^-1 V^T V L^-T, where L L^T = U^T U.
-  Matrix relative = other.map_.transpose();
-  solve_lower(cholesky(map_.transpose() * map_), relative);
-  const Vector stretches = symmetric_eigen(relative * relative.transpose()).values;
-  return stretches.maxCoeff() < 1.3 * 1.3 * stretches.minCoeff();
 }
 
 }  // namespace ggpcm

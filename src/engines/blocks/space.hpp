@@ -23,8 +23,6 @@ class SearchSpace {
   [[nodiscard]] Place place(const double* x) const;
   /// The position along a Z-order curve through the data.
   [[nodiscard]] std::uint64_t morton(const double* x) const;
-  /// Whether the other would choose much the same neighbours.
-  [[nodiscard]] bool resembles(const SearchSpace& other) const;
 
  private:
   Matrix map_;

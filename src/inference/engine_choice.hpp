@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "ggpcm/inference/model.hpp"
+
+namespace ggpcm {
+
+/// The engine that learns the kernel: the user's, or the one that "auto" stands for.
+[[nodiscard]] std::string engine_for_learning(const Layout& layout, const ModelSettings& settings);
+/// The engine that predicts at about `targets` points.
+[[nodiscard]] std::string engine_for_predicting(const Layout& layout, const ModelSettings& settings, Index targets);
+/// How many kernels a prediction averages over.
+[[nodiscard]] int kernel_draws_for(const Layout& layout, const ModelSettings& settings);
+
+[[nodiscard]] double engine_bytes_per_rank(const std::string& name, const Layout& layout, int ranks);
+[[nodiscard]] std::unique_ptr<Engine> make_engine(const std::string& name, const Communicator& comm, Log& log,
+                                                  const Observations& data, const Layout& layout,
+                                                  const BlockSettings& blocks);
+
+}  // namespace ggpcm

@@ -1,0 +1,71 @@
+#include "ggpcm/inference/model.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ggpcm/inference/mean_field.hpp"
+#include "inference/engine_choice.hpp"
+#include "inference/kernel_fit.hpp"
+#include "inference/kernel_posterior.hpp"
+#include "inference/process_family.hpp"
+
+namespace ggpcm {
+namespace {
+
+void require_one_of(const std::string& what, const std::string& value, const std::vector<std::string>& choices) {
+  if (std::ranges::find(choices, value) != choices.end()) return;
+  std::string list;
+  for (const std::string& choice : choices) list += (list.empty() ? "" : ", ") + choice;
+  throw InputError(fmt::format("unknown {} '{}': choose one of {}", what, value, list));
+}
+
+/// Throws InputError for unknown settings, and returns whether the method is mean-field.
+bool is_mean_field(const ModelSettings& settings) {
+  require_one_of("method", settings.method, {"structured", "map", "mean-field"});
+  require_one_of("engine", settings.engine, {"auto", "dense", "blocks", "grid"});
+  require_one_of("trend", settings.trend, {"auto", "none", "constant", "linear"});
+  if (settings.max_iterations < 0 || settings.kernel_draws < 0) {
+    throw InputError("the numbers of iterations and of kernel draws cannot be negative");
+  }
+  return settings.method == "mean-field";
+}
+
+}  // namespace
+
+FitResult fit_model(const Communicator& comm, Log& log, const Observations& data, const Layout& layout,
+                    const ModelSettings& settings, const Record& resume, const Observer& observer) {
+  if (layout.values == 0) throw InputError("there are no observed values to fit");
+  if (is_mean_field(settings)) throw InputError("MEANFIELD fit");
+  return fit_kernel(comm, log, data, layout, settings, resume, observer);
+}
+
+std::unique_ptr<Posterior> load_posterior(const Layout& layout, const ModelSettings& settings, const Record& state) {
+  if (is_mean_field(settings)) throw InputError("MEANFIELD load");
+  return load_kernel_posterior(layout, settings, state);
+}
+
+FitPlan plan_fit(const Layout& layout, const ModelSettings& settings, int ranks) {
+  if (is_mean_field(settings)) throw InputError("MEANFIELD plan");
+  const std::string engine = engine_for_learning(layout, settings);
+  if (engine == "grid" && !layout.on_lattice()) {
+    throw InputError("the grid engine needs points on an evenly spaced grid; use --engine blocks");
+  }
+  const ProcessFamily family(settings, layout, {.linear = settings.trend == "linear"});
+  const Covariance covariance = family.at(family.start(), Detail::centre).covariance;
+  FitPlan plan{.engine = engine, .bytes_per_rank = engine_bytes_per_rank(engine, layout, ranks)};
+  plan.description = {fmt::format("kernel {}: {} components, {} parameters with noise and trend", settings.kernel.name,
+                                  covariance.terms().size(), family.size()),
+                      fmt::format("learning with the {} engine, predicting with the {} engine", engine,
+                                  engine_for_predicting(layout, settings, 0))};
+  if (engine == "blocks") {
+    const BlockSettings blocks = block_settings_for(layout, settings.blocks);
+    plan.description.push_back(
+        fmt::format("blocks of {} values, each given about {} neighbours", blocks.block_size, blocks.neighbours));
+  }
+  plan.advice = engine == "blocks" ? "use more nodes, or fit a part of the data with --select"
+                                   : "use --engine blocks, or more nodes";
+  return plan;
+}
+
+}  // namespace ggpcm
