@@ -69,9 +69,6 @@ class KernelPosterior final : public Posterior {
   }
 
   [[nodiscard]] KernelEnsemble kernels() const override {
-    const auto covariance = [&](const Vector& parameters) {
-      return family_.at(parameters, state_.detail()).covariance.without_gradient();
-    };
     KernelEnsemble ensemble{.probe_step = kProbeStep};
     for (const Vector& draw : draws(kSummaryDraws)) ensemble.draws.push_back(covariance(draw));
     for (const auto& probe : state_.probes.colwise()) {
@@ -79,6 +76,12 @@ class KernelPosterior final : public Posterior {
     }
     if (!ensemble.probes.empty()) ensemble.anchor.push_back(covariance(state_.best.parameters));
     return ensemble;
+  }
+
+  [[nodiscard]] std::vector<Covariance> mixed_kernels() const override {
+    std::vector<Covariance> mixed;
+    for (const Vector& draw : draws(settings_.kernel_draws)) mixed.push_back(covariance(draw));
+    return mixed;
   }
 
   [[nodiscard]] Vector noise_variance() const override {
@@ -89,6 +92,10 @@ class KernelPosterior final : public Posterior {
   }
 
  private:
+  [[nodiscard]] Covariance covariance(const Vector& parameters) const {
+    return family_.at(parameters, state_.detail()).covariance.without_gradient();
+  }
+
   [[nodiscard]] std::vector<Vector> draws(int count) const {
     const Vector& mean = state_.best.parameters;
     if (state_.sd.size() == 0 || count == 1) return {mean};

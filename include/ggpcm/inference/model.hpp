@@ -66,6 +66,8 @@ class Posterior {
   [[nodiscard]] virtual std::unique_ptr<Predictor> condition(const Communicator& comm, Log& log,
                                                              const Observations& data, const Layout& layout) const = 0;
   [[nodiscard]] virtual KernelEnsemble kernels() const = 0;
+  /// The kernels that a predictor mixes, in its order.
+  [[nodiscard]] virtual std::vector<Covariance> mixed_kernels() const { return kernels().draws; }
   /// Per output.
   [[nodiscard]] virtual Vector noise_variance() const = 0;
 };
