@@ -136,7 +136,10 @@ std::string base_name(hid_t object) {
 /// The name of an attached dimension scale, else the dimension's label, else "".
 std::vector<std::string> dimension_names(hid_t dataset, Index rank, const Record& attributes) {
   std::vector<std::string> names(rank);
-  if (rank == 1 && text_attribute(attributes, "CLASS") == "DIMENSION_SCALE") return {base_name(dataset)};
+  if (rank > 0 && text_attribute(attributes, "CLASS") == "DIMENSION_SCALE") {
+    names[0] = base_name(dataset);
+    return names;
+  }
   const auto labels = attributes.texts.find("DIMENSION_LABELS");
   if (labels != attributes.texts.end() && std::ssize(labels->second) == rank) names = labels->second;
   if (checked(H5Aexists(dataset, "DIMENSION_LIST")) == 0) return names;

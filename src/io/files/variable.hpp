@@ -33,13 +33,33 @@ struct Variable {
   std::function<std::vector<double>(const Slab&)> numbers;     ///< unless it is text
   std::function<std::vector<std::string>(const Slab&)> texts;  ///< if it is text
   bool is_date = false;                                        ///< numbers are seconds since 1970
-  bool auxiliary = false;  ///< describes other variables: never an output by default
+  bool auxiliary = false;                                  ///< describes other variables: never an output by default
+  std::function<std::vector<double>(const Slab&)> stored;  ///< the numbers before unpacking, if the file has them
+  std::string problem;                                     ///< why it cannot be read, or empty
 
   [[nodiscard]] Index rank() const { return std::ssize(shape); }
   [[nodiscard]] Index size() const { return element_count(shape); }
   [[nodiscard]] Slab all() const { return {std::vector<Index>(shape.size(), 0), shape}; }
   [[nodiscard]] bool is_text() const { return storage == Storage::text; }
 };
+
+/// The variable at one index of one of its dimensions.
+[[nodiscard]] Variable slice(Variable variable, Index axis, Index index);
+
+/// Passes each number that is read through `convert`.
+void convert_numbers(Variable& variable, std::function<double(double)> convert);
+
+/// Makes a one-dimensional variable serve these values from memory.
+void hold_numbers(Variable& variable, std::vector<double> values);
+
+/// Replaces integer codes by the elements of the one-dimensional `values` that they index. Other codes are missing.
+void look_up(Variable& codes, const Variable& values);
+
+/// A slab as text: numbers and dates in their usual spelling, and "" where missing.
+[[nodiscard]] std::vector<std::string> read_labels(const Variable& variable, const Slab& slab);
+
+/// The variable of that name, or null.
+[[nodiscard]] const Variable* find_variable(const std::vector<Variable>& variables, const std::string& name);
 
 /// The first text of that name, or "".
 [[nodiscard]] inline std::string text_attribute(const Record& attributes, const std::string& name) {

@@ -208,8 +208,7 @@ class CsvSource final : public ColumnSource {
       const std::string& name = layout_.names[j];
       Reading& reading = readings_.emplace_back(census.best());
       SourceColumn& column = columns.emplace_back();
-      column.column = {name.empty() ? fmt::format("column{}", j + 1) : name,
-                       layout_.units.empty() ? "" : layout_.units[j]};
+      column.column = {column_name(name, j), layout_.units.empty() ? "" : layout_.units[j]};
       // Numbers with a few bad cells are still meant as numbers, and using them is an error.
       const Index readable = census.readable[reading];
       column.is_text = 2 * readable < census.filled;

@@ -123,6 +123,8 @@ std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
 
 std::string format_number(double value) { return fmt::format("{}", value == 0 ? 0.0 : value); }
 
+double shortest_decimal(float value) { return parse_plain(fmt::format("{}", value)).value_or(value); }
+
 std::string text_cell(std::string_view text) {
   const bool guard = reads_as_formula(text) && !(parse_plain(text) && is_digit(text.back()));
   std::string cell = guard ? "'" : "";

@@ -23,6 +23,9 @@ namespace ggpcm::io {
 /// The shortest text that reads back as the same number.
 [[nodiscard]] std::string format_number(double value);
 
+/// The shortest decimal that rounds to the float: 0.1 for 0.1F, whose exact value is 0.100000001490116.
+[[nodiscard]] double shortest_decimal(float value);
+
 /// A name or label as a CSV cell that stays text in a spreadsheet: one that would be run as a formula gets a leading
 /// apostrophe.
 [[nodiscard]] std::string text_cell(std::string_view text);

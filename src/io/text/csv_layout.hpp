@@ -17,6 +17,11 @@ struct CsvLayout {
   Offset body_line = 1;
 };
 
+/// The header's name for a column, or "column1", "column2" and so on if it gives none.
+[[nodiscard]] inline std::string column_name(const std::string& header, std::size_t column) {
+  return header.empty() ? "column" + std::to_string(column + 1) : header;
+}
+
 /// Finds the delimiter and the header from the start of the file. A row that holds every name in `expected` is the
 /// header. Throws InputError for a file that is not a text table.
 [[nodiscard]] CsvLayout find_csv_layout(const File& file, const std::vector<std::string>& expected);

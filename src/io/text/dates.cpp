@@ -150,11 +150,8 @@ std::string format_date(double seconds) {
 }
 
 double TimeEncoding::decode(double value) const {
+  // Dividing by 1e9 rounds once; multiplying by 1e-9 would round twice.
   return origin + (unit < 1 ? value / std::round(1 / unit) : value * unit);
-}
-
-double TimeEncoding::encode(double seconds) const {
-  return unit < 1 ? (seconds - origin) * std::round(1 / unit) : (seconds - origin) / unit;
 }
 
 std::optional<TimeEncoding> parse_time_units(std::string_view units, std::string_view calendar) {

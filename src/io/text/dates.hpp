@@ -20,9 +20,7 @@ struct TimeEncoding {
   double unit = 1;
   double origin = 0;
 
-  // Dividing by 1e9 rounds once; multiplying by 1e-9 would round twice.
   [[nodiscard]] double decode(double value) const;
-  [[nodiscard]] double encode(double seconds) const;
 };
 
 /// From units such as "hours since 1900-01-01". Gives nothing for other units, for months and years, which have no

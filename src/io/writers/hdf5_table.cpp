@@ -40,14 +40,19 @@ bool stored_values_match(const Dimension& dimension) {
          decoded == std::vector{dimension.coordinates.front(), dimension.coordinates.back()};
 }
 
+/// Gives a coordinate the values, type and attributes that it had in the input file.
+void restore(OutputDataset& dataset, const Record& original) {
+  dataset.values = original.numbers("stored");
+  dataset.storage = static_cast<Storage>(original.integer("storage"));
+  dataset.attributes = original.part("file");
+}
+
 OutputDataset coordinate_variable(const Dimension& dimension, const Schema& schema) {
   const std::string name = netcdf_name(dimension.column.name);
   OutputDataset dataset{name, {std::ssize(dimension.coordinates)}, {name}, dimension.coordinates};
   dataset.attributes = attributes_of(dimension.column);
   if (stored_values_match(dimension)) {
-    dataset.values = dimension.attributes.numbers("stored");
-    dataset.storage = static_cast<Storage>(dimension.attributes.integer("storage"));
-    dataset.attributes = dimension.attributes.part("file");
+    restore(dataset, dimension.attributes);
   } else if (dimension.role == Dimension::Role::replicate) {
     for (const double index : dimension.coordinates) {
       dataset.labels.push_back(schema.replicates.at(static_cast<std::size_t>(index)));
@@ -99,12 +104,23 @@ class Hdf5Table final : public StreamedTable {
       column.shape = {plan_.rows};
       if (has_replicates()) {
         Record& attributes = add({plan_.places.replicate_name});
-        if (!replicate_numbers_) attributes.texts["labels"] = plan_.places.replicates;
+        if (!replicate_numbers_) attributes.texts["ggpcm_labels"] = plan_.places.replicates;
       }
       for (const Column& input : plan_.places.inputs) add(input);
     }
     if (element_count(column.shape) != plan_.rows) throw std::logic_error("an output's rows do not fill its grid");
-    for (const Column& field : plan_.fields) add(field).put("_FillValue", std::numeric_limits<double>::quiet_NaN());
+    std::string scalars;  // the coordinates at which the grid was cut from a larger one
+    const Record fixed = is_list() ? Record() : plan_.places.grid[0].attributes.part("fixed");
+    for (const std::string& name : fixed.empty() ? std::vector<std::string>() : fixed.list("names")) {
+      if (std::ranges::find(plan_.fields, name, &Column::name) != plan_.fields.end()) continue;
+      restore(datasets.emplace_back(OutputDataset{name}), fixed.part(name));
+      scalars += (scalars.empty() ? "" : " ") + name;
+    }
+    for (const Column& field : plan_.fields) {
+      Record& attributes = add(field);
+      attributes.put("_FillValue", std::numeric_limits<double>::quiet_NaN());
+      if (!scalars.empty()) attributes.put("coordinates", scalars);
+    }
     return datasets;
   }
 
