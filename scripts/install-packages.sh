@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that are missing. Usage: install-packages.sh [build|test|lint]; each includes the last.
+set -euo pipefail
+level=${1:-build}
+
+packages=(g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin libscalapack-openmpi-dev libfftw3-dev
+  libfftw3-mpi-dev libeigen3-dev libhdf5-openmpi-dev libnetcdf-mpi-dev libopenblas-dev libgtest-dev libcli11-dev
+  libtomlplusplus-dev libfmt-dev nlohmann-json3-dev librandom123-dev liblbfgsb-dev libnanoflann-dev
+  libhowardhinnant-date-dev)
+if [[ $level != build ]]; then
+  packages+=(python3-pytest python3-numpy python3-scipy python3-matplotlib python3-h5py python3-netcdf4 python3-xarray
+    python3-pandas python3-tables)
+fi
+if [[ $level == lint ]]; then
+  packages+=(git clang-16 clang-format-16 clang-tidy-16 libclang-rt-16-dev shellcheck python3-venv)
+fi
+
+missing=()
+for package in "${packages[@]}"; do
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+    missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+echo "Installing ${missing[*]}" >&2
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+if ! { "${as_root[@]}" apt-get update -qq &&
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"; }; then
+  echo "Could not install the packages. As root, run: apt-get install ${missing[*]}" >&2
+  exit 1
+fi

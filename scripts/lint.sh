@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Checks the format and style of all code, and the types of the Python that is not a test. Needs a configured build/.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/install-packages.sh lint
+tools=$(mktemp -d)
+trap 'rm -rf "$tools"' EXIT
+/usr/bin/python3 -m venv --system-site-packages "$tools"
+"$tools/bin/pip" install --quiet mypy==2.5.0 ruff==0.17.8
+
+mapfile -t python < <({ git ls-files '*.py' && git grep -l '^#!.*python'; } | sort -u)
+mapfile -t python_source < <(printf '%s\n' "${python[@]}" | grep -v '^tests/')
+"$tools/bin/ruff" check "${python[@]}"
+"$tools/bin/ruff" format --check "${python[@]}"
+"$tools/bin/mypy" "${python_source[@]}"
+git grep -lE '^(#!.*(ba| |/)sh$|# shellcheck shell)' | xargs shellcheck --external-sources
+git ls-files '*.cpp' '*.hpp' | xargs clang-format-16 --dry-run --Werror
+git ls-files '*.cpp' | xargs -n 1 -P "$(nproc)" clang-tidy-16 -p build --quiet --extra-arg=-fno-caret-diagnostics

@@ -1,0 +1,46 @@
+#include "ggpcm/linalg/quasi_newton.hpp"
+
+#include <gtest/gtest.h>
+
+#include "ggpcm/linalg/random.hpp"
+#include "ggpcm/parallel/errors.hpp"
+
+namespace ggpcm {
+namespace {
+
+double banana(const Vector& x, Vector& gradient) {
+  const double bend = x[1] - x[0] * x[0];
+  gradient = Vector(2);
+  gradient << 2 * (1 - x[0]) + 400 * x[0] * bend, -200 * bend;
+  return -std::pow(1 - x[0], 2) - 100 * bend * bend;
+}
+
+TEST(SerialQuasiNewton, StepsBackFromPointsThatCannotBeEvaluated) {
+  int refusals = 0;
+  const auto fenced = [&](const Vector& x, Vector& gradient) {
+    if (x[0] > -0.5 && x[1] < -0.5) ++refusals, throw NumericalError("out of bounds");
+    return banana(x, gradient);
+  };
+  const QuasiNewtonResult result = maximise(fenced, Vector::Constant(2, -1.2), {.tolerance = 1e-12});
+  EXPECT_TRUE(result.converged);
+  EXPECT_GT(refusals, 0);
+  EXPECT_LT((result.x - Vector::Ones(2)).norm(), 1e-4);
+}
+
+TEST(SerialQuasiNewton, ObeysBoundsAndReportsWhyItStopped) {
+  const Vector start = Vector::Zero(2);
+  EXPECT_NEAR(maximise(banana, start, {.tolerance = 1e-12, .upper = Vector::Constant(2, 0.5)}).x[0], 0.5, 1e-9);
+  EXPECT_FALSE(maximise(banana, start, {.max_iterations = 2}).converged);
+  EXPECT_TRUE(maximise(banana, start, {.observer = [](const Vector&, double) { return false; }}).interrupted);
+}
+
+TEST(SerialRandom, GivesIndependentStandardNormals) {
+  const Vector first = Random(1).normals(20000), second = Random(1).stream(0).normals(20000);
+  EXPECT_NEAR(first.mean(), 0, 0.03);
+  EXPECT_NEAR(first.squaredNorm() / 20000, 1, 0.04);
+  EXPECT_NEAR(first.dot(second) / 20000, 0, 0.03);
+  EXPECT_EQ(first[77], Random(1).normal(77));
+}
+
+}  // namespace
+}  // namespace ggpcm
