@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engines/grid/lanes.hpp"
+#include "engines/grid/lattice.hpp"
+
+namespace ggpcm::grid {
+
+/// A block-circulant matrix, as an N x N block at each of this rank's frequencies. The transform has N components and
+/// must outlive it. Loading and applying are collective.
+class BlockSpectrum {
+ public:
+  explicit BlockSpectrum(const GridTransform& transform);
+
+  /// From the terms at the shortest signed lags round the transform's torus. The blocks are Hermitian.
+  void load_symmetric(const Terms& terms, const Lattice& lattice);
+  /// From the terms at shift + d, for the whole-number lags d that start at `lowest` and go once round the torus.
+  void load_shifted(const Terms& terms, const Lattice& lattice, const Cell& lowest, const Cell& shift);
+  /// Multiplies a real field by the matrix, in place.
+  void apply(Vector& field) const;
+
+  /// Column k of the blocks, as a field of the transform.
+  [[nodiscard]] Vector& column(int k) { return columns_[k]; }
+  [[nodiscard]] Complex& at(Index frequency, int i, int k) {
+    return GridTransform::spectrum(columns_[k])[frequency * outputs_ + i];
+  }
+  /// Transforms columns that hold the values at one lag of each opposite pair, and adds the part of the other.
+  void transform_half();
+  /// The blocks from a frequency on; lanes past the last get the identity.
+  void get(Index first, LaneMatrix& blocks);
+  void set(Index first, const LaneMatrix& blocks);
+
+ private:
+  void load(const Terms& terms, const Lattice& lattice, const LagGrid& lags);
+
+  const GridTransform* transform_;
+  int outputs_;
+  std::vector<Vector> columns_;
+};
+
+}  // namespace ggpcm::grid

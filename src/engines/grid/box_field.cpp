@@ -1,0 +1,34 @@
+#include "engines/grid/box_field.hpp"
+
+namespace ggpcm::grid {
+
+BoxField::BoxField(const Communicator& comm, GridShape shape, int outputs)
+    : comm_(&comm), shape_(std::move(shape)), values_(RowMatrix::Zero(rows().size() * row_cells(), outputs)) {}
+
+BoxField BoxField::crop(const Communicator& comm, const GridShape& shape, const GridTransform& transform,
+                        const Vector& field) {
+  BoxField box(comm, shape, transform.components());
+  box.route_to(transform).read(field.data(), box.values_.data());
+  return box;
+}
+
+Route BoxField::route_to(const GridTransform& transform) const {
+  const Index first = first_cell();
+  return Route::to_cells(transform, values_.rows(),
+                         [&](Index i) { return cell_number(cell_at(first + i, shape_), transform.shape()); });
+}
+
+RowMatrix BoxField::fetch(const std::vector<Index>& cells) const {
+  const Index per_row = row_cells(), first = first_cell();
+  RowMatrix result(cells.size(), values_.cols());
+  Route(
+      *comm_, result.rows(), static_cast<int>(result.cols()),
+      [&](Index i) {
+        return Route::Address{row_owner(*comm_, shape_[0], cells[i] / per_row), cells[i]};
+      },
+      [&](Index cell) { return (cell - first) * values_.cols(); })
+      .read(values_.data(), result.data());
+  return result;
+}
+
+}  // namespace ggpcm::grid

@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+
+#include <optional>
+
+#include "engines/grid/predictor.hpp"
+#include "engines/grid/whittle.hpp"
+
+namespace ggpcm {
+namespace grid {
+namespace {
+
+// A box of more cells than this must hold a value for every kSparsest of them.
+constexpr double kSmallBox = 1 << 22, kSparsest = 1000;
+
+double box_cells(const Layout& layout) {
+  double cells = 1;
+  for (int axis = 0; axis < layout.axes; ++axis) cells *= static_cast<double>(layout.cells(axis));
+  return cells;
+}
+
+class GridEngine final : public Engine {
+ public:
+  explicit GridEngine(Problem problem) : problem_(std::move(problem)) {}
+
+  std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
+    if (!whittle_) {
+      whittle_.emplace(problem_.comm, problem_.log, problem_.data, Lattice::of(problem_.layout),
+                       problem_.settings.most_lags);
+    }
+    std::vector<Likelihood> results;
+    for (const Process& process : processes) results.push_back(whittle_->evaluate(process, request.gradient));
+    return results;
+  }
+
+  std::unique_ptr<Predictor> condition(std::vector<Process> processes) override {
+    return make_predictor(problem_, std::move(processes));
+  }
+
+ private:
+  Problem problem_;
+  std::optional<Whittle> whittle_;
+};
+
+}  // namespace
+}  // namespace grid
+
+std::unique_ptr<Engine> make_grid_engine(const Communicator& comm, Log& log, const Observations& data,
+                                         const Layout& layout, const BlockSettings& local,
+                                         const GridSettings& settings) {
+  if (!layout.on_lattice()) {
+    throw InputError("the grid engine needs evenly spaced inputs, and these are not; use the blocks or dense engine");
+  }
+  const double cells = grid::box_cells(layout);
+  if (cells > std::max(grid::kSmallBox, grid::kSparsest * static_cast<double>(layout.values)) && layout.values > 0) {
+    throw InputError(
+        fmt::format("{} values are too few for the grid engine on a grid of {:.3g} cells; use the blocks "
+                    "or dense engine",
+                    layout.values, cells));
+  }
+  return std::make_unique<grid::GridEngine>(grid::Problem{comm, log, data, layout, local, settings});
+}
+
+double grid_bytes_per_rank(const Layout& layout, int ranks) {
+  constexpr double kBytesPerValue = 250;  // addresses, the preconditioner's tables, and the solver's vectors
+  constexpr double kKeptFields = 16;      // weights and means of several processes
+  const double cells = grid::box_cells(layout), outputs = layout.outputs;
+  double torus = cells;
+  for (int axis = 0; axis < layout.axes; ++axis) {
+    if (layout.cells(axis) > 1 && (layout.period.size() == 0 || layout.period[axis] == 0)) torus *= 2;
+  }
+  const double fields = torus * outputs * (outputs + 1) + kKeptFields * cells * outputs * layout.replicates;
+  return (sizeof(double) * fields + kBytesPerValue * static_cast<double>(layout.values)) / ranks;
+}
+
+}  // namespace ggpcm

@@ -1,0 +1,112 @@
+#include "engines/grid/grid_case.hpp"
+#include "ggpcm/parallel/profile.hpp"
+
+namespace ggpcm::testing {
+namespace {
+
+Prediction dense_prediction(GridCase& c, const std::vector<Process>& processes, const Targets& targets) {
+  const auto engine = make_dense_engine(c.self, c.log, c.whole, c.layout);
+  return engine->condition(processes)->predict(targets, Moments::variance);
+}
+
+class Kriging : public ::testing::TestWithParam<GridShape> {
+ protected:
+  /// Against the dense engine's.
+  double mean_error(const RowMatrix& points, const GridSettings& settings = {}) {
+    const auto engine = make_grid_engine(c.comm, c.log, c.data, c.layout, {}, settings);
+    const Targets targets = toy_targets(points, 3);
+    const Prediction result = engine->condition(processes)->predict(own_part(c.comm, targets), Moments::mean);
+    return worst_error(c.comm, result.mean, dense_prediction(c, processes, targets).mean);
+  }
+
+  GridCase c{GetParam()};
+  const std::vector<Process> processes = {c.model.at(c.model.parameters(1)), c.model.at(c.model.parameters(2))};
+  const RowMatrix scattered = 0.3 * Random(3).normals(40, c.axes).array() + 0.1;
+};
+
+TEST_P(Kriging, MeansInTheBoxAreExact) {
+  EXPECT_LT(mean_error(grid_points(c.shape, kStep)), 1e-5);
+  EXPECT_TRUE(c.log.warnings().empty());
+}
+
+TEST_P(Kriging, MeansAtAFewOtherPointsAreExact) { EXPECT_LT(mean_error(scattered), 1e-5); }
+
+TEST_P(Kriging, MeansThroughWindowsAreCloseAndOnTheLatticeExact) {
+  RowMatrix points = scattered;
+  points.rightCols(c.axes - 1) = points.rightCols(c.axes - 1).cwiseMax(-0.1).cwiseMin(0.2);  // few windows
+  points(0, 0) = -1e6;
+  EXPECT_LT(mean_error(points, {.most_direct_pairs = 0}), 1e-2);
+  EXPECT_LT(mean_error((points / kStep).array().round() * kStep, {.most_direct_pairs = 0}), 1e-5);
+}
+
+INSTANTIATE_TEST_SUITE_P(Shapes, Kriging,
+                         ::testing::Values(GridShape{151}, GridShape{9, 14}, GridShape{1, 7}, GridShape{3, 2},
+                                           GridShape{4, 5, 3}));
+
+/// One output with little noise on a 36 x 30 grid, with a large hole and scattered small ones.
+class GappyField : public ::testing::Test {
+ protected:
+  GappyField() : c({36, 30}) {
+    c.model = {.axes = 2, .outputs = 1, .noise = 1e-3};
+    c.whole = toy_values(points, 1, 1, [&](Index point, int, int) {
+      return std::hypot(points(point, 0) - 1, points(point, 1) - 0.8) > 0.45 && Random(2).uniform(point) > 0.2;
+    });
+    c.whole.records.col(3).setZero();
+    c.data = own_part(c.comm, c.whole);
+    c.layout = grid_layout(c.shape, kStep, c.whole);
+  }
+
+  GridCase c;
+  const RowMatrix points = grid_points(c.shape, kStep);
+  const Targets targets = toy_targets(points, 1);
+};
+
+TEST_F(GappyField, ConvergesQuicklyAndHasGoodDeviations) {
+  const Process process = c.model.at(c.model.parameters(1));
+  const auto engine = make_grid_engine(c.comm, c.log, c.data, c.layout);
+  reset_counters();
+  const Prediction result = engine->condition({process})->predict(own_part(c.comm, targets), Moments::variance);
+  EXPECT_LT(counter("grid.iterations"), 40);
+  const Prediction exact = dense_prediction(c, {process}, targets);
+  EXPECT_LT(worst_error(c.comm, result.mean, exact.mean), 1e-3);
+  EXPECT_LT(worst_error(c.comm, result.variance.array().log() / 2, exact.variance.array().log() / 2), 0.05);
+}
+
+TEST_F(GappyField, ReportsFailureToConverge) {
+  const auto engine = make_grid_engine(c.comm, c.log, c.data, c.layout, {}, {.most_iterations = 2});
+  (void)engine->condition({c.model.at(c.model.parameters(1))})->predict(own_part(c.comm, targets), Moments::mean);
+  ASSERT_EQ(c.log.warnings().size(), 1);
+  EXPECT_NE(c.log.warnings()[0].find("did not converge in 2 iterations"), std::string::npos);
+}
+
+TEST(WrappingAxis, HasNoSeam) {
+  for (const GridShape& shape : {GridShape{27, 6}, GridShape{6, 27}, GridShape{27}}) {
+    GridCase c(shape, 2);
+    const Index axis = shape[0] == 27 ? 0 : 1;
+    c.model.basis = {};
+    c.layout.period[axis] = 27 * kStep;
+    const Process process = c.model.at(c.model.parameters(1));
+    RowMatrix points = grid_points(shape, kStep);
+    points.topRows(5).array() -= 0.3 * kStep;
+
+    // Turning the data and the targets round the axis changes nothing, and moves the seam.
+    std::vector<RowMatrix> means;
+    std::vector<double> likelihoods;
+    for (const double turn : {0.0, 11 * kStep}) {
+      Observations data = c.data;
+      for (double& x : data.records.col(axis)) x = std::fmod(x + turn, 27 * kStep);
+      Targets targets = own_part(c.comm, toy_targets(points, 1));
+      targets.x.col(axis).array() += turn;
+      const auto engine = make_grid_engine(c.comm, c.log, data, c.layout);
+      reset_counters();
+      means.push_back(engine->condition({process})->predict(targets, Moments::mean).mean);
+      EXPECT_LT(counter("grid.iterations"), 20);
+      likelihoods.push_back(engine->evaluate_one(process).value);
+    }
+    EXPECT_LT((means[0] - means[1]).norm(), 1e-4);
+    EXPECT_NEAR(likelihoods[0], likelihoods[1], 1e-8);
+  }
+}
+
+}  // namespace
+}  // namespace ggpcm::testing
