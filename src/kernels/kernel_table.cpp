@@ -65,6 +65,11 @@ void validate(const KernelEntry& entry, const KernelSettings& settings, const La
     if (!(length > 0) || !std::isfinite(length)) throw InputError("--excitation must be positive");
   }
 
+  if (!settings.system_times.empty() && settings.system_times.size() != settings.systems.size()) {
+    throw InputError(fmt::format("--system-times has {} times for {} systems", settings.system_times.size(),
+                                 settings.systems.size()));
+  }
+
   // Other kernels ignore settings that they have no use for, but these would be a different model altogether.
   const auto only_for = [&](bool given, const char* flags, const std::vector<std::string>& names) {
     if (given && std::ranges::count(names, entry.name) == 0) {
