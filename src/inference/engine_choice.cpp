@@ -41,6 +41,7 @@ int kernel_draws_for(const Layout& layout, const ModelSettings& settings) {
 double engine_bytes_per_rank(const std::string& name, const Layout& layout, int ranks) {
   const double guide = blocks_bytes_per_rank(layout, ranks);
   if (name == "dense") return guide + dense_bytes_per_rank(layout, ranks);
+  if (name == "grid" && layout.on_lattice()) return guide + grid_bytes_per_rank(layout, ranks);
   return guide;
 }
 
@@ -48,6 +49,7 @@ std::unique_ptr<Engine> make_engine(const std::string& name, const Communicator&
                                     const Observations& data, const Layout& layout, const BlockSettings& blocks) {
   if (name == "dense") return make_dense_engine(comm, log, data, layout);
   if (name == "blocks") return make_blocks_engine(comm, log, data, layout, blocks);
+  if (name == "grid") return make_grid_engine(comm, log, data, layout, blocks);
   throw InputError("unknown engine '" + name + "': choose auto, dense, blocks or grid");
 }
 
