@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
-project(ggpcm VERSION 0.1.0 LANGUAGES C CXX) # FindHDF5 needs C
+project(ggpcm VERSION 0.1.0 DESCRIPTION "Distributed Gaussian-process regression that learns its kernel"
+        LANGUAGES C CXX) # FindHDF5 needs C
 
 option(GGPCM_NATIVE "Use the vector instructions of the machine that builds" ON)
 option(GGPCM_WERROR "Treat compiler warnings as errors" OFF)
+option(GGPCM_COMMAND "Build the ggpcm and ggpcm-plot commands" ${PROJECT_IS_TOP_LEVEL})
 option(GGPCM_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -27,12 +29,21 @@ target_compile_definitions(ggpcm PUBLIC EIGEN_USE_BLAS EIGEN_MAX_ALIGN_BYTES=64
 target_link_libraries(ggpcm PUBLIC Eigen3::Eigen MPI::MPI_CXX fmt::fmt PRIVATE ${GGPCM_PRIVATE_LIBRARIES})
 
 file(GLOB command_sources CONFIGURE_DEPENDS drivers/*.cpp)
-if(command_sources)
+if(GGPCM_COMMAND AND command_sources)
   add_executable(ggpcm_command ${command_sources})
   set_target_properties(ggpcm_command PROPERTIES OUTPUT_NAME ggpcm)
   ggpcm_compile_options(ggpcm_command)
   target_link_libraries(ggpcm_command PRIVATE ggpcm CLI11::CLI11 tomlplusplus::tomlplusplus
                                               nlohmann_json::nlohmann_json)
+endif()
+
+include(GNUInstallDirs)
+if(GGPCM_COMMAND)
+  include(cmake/PlotCommand.cmake)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
+  include(cmake/Package.cmake)
 endif()
 
 if(GGPCM_TESTS)

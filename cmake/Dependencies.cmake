@@ -23,9 +23,8 @@ find_path(GGPCM_FFTW_INCLUDE fftw3-mpi.h REQUIRED)
 find_path(GGPCM_NETCDF_INCLUDE netcdf_par.h REQUIRED HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/netcdf/mpi/include)
 find_path(GGPCM_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
 find_path(GGPCM_NANOFLANN_INCLUDE nanoflann.hpp REQUIRED)
-find_path(GGPCM_DATE_INCLUDE date/date.h REQUIRED)
 
 set(GGPCM_PRIVATE_INCLUDES ${GGPCM_FFTW_INCLUDE} ${GGPCM_NETCDF_INCLUDE} ${GGPCM_RANDOM123_INCLUDE}
-                           ${GGPCM_NANOFLANN_INCLUDE} ${GGPCM_DATE_INCLUDE})
+                           ${GGPCM_NANOFLANN_INCLUDE})
 set(GGPCM_PRIVATE_LIBRARIES ${GGPCM_NETCDF} hdf5::hdf5_hl hdf5::hdf5 ${GGPCM_FFTW_MPI} ${GGPCM_FFTW} ${GGPCM_SCALAPACK}
-                            ${GGPCM_LBFGSB} ${GGPCM_OPENBLAS} nlohmann_json::nlohmann_json)
+                            ${GGPCM_LBFGSB} ${GGPCM_OPENBLAS} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

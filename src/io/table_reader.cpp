@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ggpcm/io/record_file.hpp"
 #include "ggpcm/parallel/profile.hpp"
 #include "io/arrays/array_source.hpp"
 #include "io/arrays/axis.hpp"
@@ -88,6 +89,7 @@ DataSource DataSource::from_record(const Record& record) {
 
 std::unique_ptr<TableReader> open_table(const Communicator& comm, Log& log, const DataSource& source) {
   const PhaseTimer timer("read");
+  if (is_record_file(comm, source.path)) throw InputError(fmt::format("'{}' is a model file, not data", source.path));
   DataSource request = source;
   std::unique_ptr<ColumnSource> columns;
   if (std::optional<ArrayGroup> arrays = arrays_in(comm, source.path, names_a_group(source))) {

@@ -43,6 +43,18 @@ void squeeze(std::vector<Variable>& variables, const DataSource& request) {
   }
 }
 
+/// A 1-D array that is called after a labelled dimension, and is as long, gives its coordinates.
+void adopt_labels(std::vector<Variable>& variables) {
+  for (const Variable& labelled : variables) {
+    for (Index axis = 0; axis < labelled.rank(); ++axis) {
+      if (labelled.dimensions[axis].empty()) continue;
+      const auto vector = std::ranges::find(variables, labelled.dimensions[axis], &Variable::name);
+      if (vector == variables.end() || vector->dimensions != Names{""}) continue;
+      if (vector->shape[0] == labelled.shape[axis]) vector->dimensions[0] = vector->name;
+    }
+  }
+}
+
 struct Rows {
   std::string dimension;  ///< empty if unnamed
   Index count = 0;
@@ -244,12 +256,13 @@ const Variable* main_variable(const std::vector<Variable>& variables, const Data
 
 void name_dimensions(std::vector<Variable>& variables, const DataSource& request, Log& log) {
   squeeze(variables, request);
+  adopt_labels(variables);
   const std::optional<Rows> rows = shared_rows(variables, request.inputs);
   if (rows && (!rows->dimension.empty() || is_table(variables, request, rows->count))) {
     make_columns(variables, request, *rows);
     return;
   }
-  if (const Variable* found = main_variable(variables, request); found != nullptr && contains(found->dimensions, "")) {
+  if (const Variable* found = main_variable(variables, request); found != nullptr) {
     const Variable main = *found;
     const Names names = grid_dimensions(main, variables, request, log);
     for (Variable& variable : variables) align(variable, main.shape, names);

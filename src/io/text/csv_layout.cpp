@@ -134,7 +134,8 @@ Candidate try_delimiter(const File& file, char delimiter, Offset start, const st
     layout.header_line = header->line;
     const auto units = std::next(header);
     const bool has_units = units < data && data != rows.end() && !units->commented &&
-                           units->count(Content::value) == 0 && units->cells.size() == header->cells.size();
+                           units->count(Content::value) == 0 && units->count(Content::text) > 0 &&
+                           units->cells.size() == header->cells.size();
     if (has_units) layout.units = units->cells;
     layout.body_offset = (has_units ? units : header)->next_offset;
     layout.body_line = (has_units ? units : header)->next_line;

@@ -1,0 +1,25 @@
+# `cpack` makes a Debian package that runs on any processor of the architecture.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The ggpcm developers" CACHE STRING "The maintainer named in the package")
+set(CPACK_PACKAGE_DESCRIPTION "Fits, predicts and samples multi-output fields from CSV, HDF5 and NetCDF under MPI.")
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-matplotlib, python3-h5py")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libeigen3-dev, libfmt-dev, libopenmpi-dev, libhdf5-mpi-dev, libnetcdf-mpi-dev, \
+libfftw3-mpi-dev, libscalapack-openmpi-dev, liblbfgsb-dev, libopenblas-dev")
+
+if(GGPCM_NATIVE)
+  # This build is tuned to the machine, so cpack first makes a portable one beside it, and packs that.
+  set(CPACK_GGPCM_PORTABLE_BUILD ${PROJECT_BINARY_DIR}/portable)
+  set(CPACK_GGPCM_CONFIGURE -S ${PROJECT_SOURCE_DIR} -B ${CPACK_GGPCM_PORTABLE_BUILD} -G ${CMAKE_GENERATOR}
+      -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DGGPCM_NATIVE=OFF -DGGPCM_TESTS=OFF -DGGPCM_PYTHON=/usr/bin/python3
+      -DCMAKE_INSTALL_PREFIX=/usr)
+  set(CPACK_INSTALL_CMAKE_PROJECTS "${CPACK_GGPCM_PORTABLE_BUILD};ggpcm;ALL;/")
+  set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/BuildPortable.cmake)
+endif()
+include(CPack)

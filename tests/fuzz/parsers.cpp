@@ -1,0 +1,74 @@
+// A libFuzzer target for the parsers that this project wrote; scripts/fuzz.sh builds and runs it.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdlib>
+
+#include "io/files/lzf.hpp"
+#include "io/readers/column_source.hpp"
+#include "io/readers/selection.hpp"
+#include "io/text/cells.hpp"
+#include "io/text/csv_records.hpp"
+#include "io/text/dates.hpp"
+#include "io/text/pickle.hpp"
+
+namespace {
+
+using namespace ggpcm;
+using namespace ggpcm::io;
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+std::string file_holding(std::string_view bytes) {
+  static const int descriptor = memfd_create("fuzz", 0);
+  require(ftruncate(descriptor, 0) == 0 && pwrite(descriptor, bytes.data(), bytes.size(), 0) == std::ssize(bytes));
+  return "/proc/self/fd/" + std::to_string(descriptor);
+}
+
+void parse_as_cell(std::string_view text) {
+  for (const char mark : {'.', ','}) {
+    if (const auto number = parse_number(text, mark)) require(parse_number(format_number(*number)) == number);
+  }
+  if (const auto date = parse_date(text, DateOrder::month_first); date && std::abs(*date) < 6e10) {
+    require(std::abs(parse_date(format_date(*date)).value() - *date) < 1e-4);
+  }
+  static_cast<void>(parse_time_units(text, ""));
+  static_cast<void>(pickled_words(text));
+  static_cast<void>(expand_lzf(text, 1 << 16));
+  require(!label_less(std::string(text), std::string(text)));
+  if (text == trimmed(text)) {
+    const File file(file_holding(text_cell(text) + ",\n"), File::Mode::read);
+    CsvRecords records(file, ',', 0, 1);
+    require(records.next() == CsvRecords::Status::record && unguarded(records.cells()[0]) == text);
+  }
+  static_cast<void>(Selection({"t=" + std::string(text)}, {"t", "", text.size() % 2 == 0}, false, 0));
+}
+
+/// A file is either refused, or gives finite inputs and no infinite outputs.
+void parse_as_table(const Communicator& comm, std::string_view text) {
+  DataSource source{file_holding(text), {"t"}};
+  if (text.size() % 3 == 1) source.output_dim = "k";
+  if (text.size() % 3 == 2) source.replicate = "k";
+  Log log;
+  const auto reader = assign_roles(comm, log, open_csv(comm, log, source.path, source.inputs), source);
+  const Table table = reader->read({0, reader->rows()});
+  require(table.rows() > 0 && table.inputs.allFinite() && !table.outputs.array().isInf().any());
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const Communicator* const comm = (MPI_Init(nullptr, nullptr), new Communicator(MPI_COMM_SELF));
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
+  for (const bool as_table : {false, true}) {
+    try {
+      as_table ? parse_as_table(*comm, text) : parse_as_cell(text);
+    } catch (const InputError&) {
+      continue;  // a refusal is a right answer; any other exception is a finding
+    }
+  }
+  return 0;
+}
