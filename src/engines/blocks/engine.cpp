@@ -98,14 +98,17 @@ class BlockConditionals final : public BlocksEngine {
   template <class Visit>
   void for_each_block(const Process& process, const std::vector<Arrangement::Choice>& choices, Visit visit) {
     system_.reset(process);
-    double values = 0;
+    double values = 0, orders = 0;
     for (const Arrangement::Choice& choice : choices) {
       const Block& block = arrangement_->ordering().blocks()[choice.block];
       if (!system_.factorise(arrangement_->halo(), arrangement_->neighbours(choice.block), block)) break;
       visit(choice);
       values += block.size;
+      orders += static_cast<double>(system_.size());
     }
     add_to_counter("blocks.values", values);
+    add_to_counter("blocks.orders", orders);
+    add_to_counter("blocks.blocks", static_cast<double>(choices.size()));
   }
 
   const Communicator& comm_;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "tune.hpp"
+
 namespace ggpcm {
 namespace {
 
@@ -36,6 +38,7 @@ Neighbourhoods::Neighbourhoods(const Communicator& comm, const Layout& layout, c
       ordering_(ordering),
       search_(comm, ordering),
       axes_(layout.axes),
+      dimensions_(layout.sphere ? axes_ - 1 : axes_),
       outputs_(layout.outputs),
       values_(ordering.level(ordering.levels() - 1).end),
       counts_(layout.counts),
@@ -66,11 +69,11 @@ std::vector<std::vector<Hit>> Neighbourhoods::nearest(std::span<const Cell> cell
 }
 
 bool Neighbourhoods::is_small(const Cell& cell, std::span<const std::vector<Hit>> hits) const {
-  const double radius = radius_of(cell), depth_share = axes_ <= 2 ? 0.65 : 0.8;
+  const double radius = radius_of(cell), depth_share = tune("DEPTH", axes_ <= 2 ? 0.65 : 0.8);
   for (int i = 0; i < outputs_ && radius > kSmallestCell; ++i) {
     if (hits[i].empty() || std::ssize(hits[i]) < shares_[i] || shares_[i] == counts_[i]) continue;  // it has them all
     const double gap = std::sqrt(hits[i].front().squared_distance), reach = std::sqrt(hits[i].back().squared_distance);
-    if (radius > depth_share * (reach - gap) + 0.3 * gap) return false;
+    if (radius > depth_share * (reach - gap) + tune("CG", 0.3) * gap) return false;
   }
   return true;
 }
@@ -95,25 +98,36 @@ std::vector<Cell> Neighbourhoods::cells_of(const Targets& targets) {
   return done;
 }
 
-void Neighbourhoods::add_far_queries(const Cell& cell, int output, const std::vector<Hit>& near,
+void Neighbourhoods::add_far_queries(const Cell& cell, std::span<const std::vector<Hit>> near,
                                      std::vector<Query>& queries) const {
-  if (near.empty()) return;
-  Query query{.place = cell.centre, .replicate = cell.replicate, .output = output};
-  const double gap = std::sqrt(near.front().squared_distance);
-  const bool in_gap = gap > 0.3 * std::sqrt(near.back().squared_distance);
-  // The nearest values already hold a quarter of their number from the next level up, and so on. Among dense data,
-  // the coarsest levels add nothing to those.
-  for (int up = 1; up < ordering_.levels() && (in_gap || up <= 4); ++up) {
-    query.before = ordering_.level(ordering_.levels() - 1 - up).end;
-    query.count = static_cast<int>(std::ceil(shares_[output] * (std::pow(0.25, up) + (in_gap ? 0.14 : 0.07))));
-    queries.push_back(query);
+  double gap = 0;  // the widest that any output has here
+  for (const std::vector<Hit>& hits : near) {
+    if (hits.empty() || !(hits.back().squared_distance > 0)) continue;
+    // A gap could hold many values at the density beyond it.
+    const double depth = std::sqrt(hits.front().squared_distance), reach = std::sqrt(hits.back().squared_distance);
+    if (std::pow(depth / reach, dimensions_) * static_cast<double>(hits.size()) > tune("GAP", 5))
+      gap = std::max(gap, depth);
   }
-  query.before = values_;
-  query.count = std::max(2, shares_[output] / (4 * axes_));
-  for (int probe = 0; probe < 2 * axes_ && in_gap; ++probe) {
-    query.place = cell.centre;
-    query.place[probe / 2] += (probe % 2 == 0 ? 1.5 : -1.5) * gap;
-    queries.push_back(query);
+  // Every output looks across it: how they differ at its edges tells how they differ inside.
+  for (int output = 0; output < outputs_; ++output) {
+    Query query{.place = cell.centre, .replicate = cell.replicate, .output = output};
+    // The nearest values already hold a quarter of their number from the next level up, and so on. Among dense data,
+    // the coarsest levels add nothing to those.
+    for (int up = 1; up < ordering_.levels() && (gap > 0 || up <= 4); ++up) {
+      query.before = ordering_.level(ordering_.levels() - 1 - up).end;
+      query.count = static_cast<int>(
+          std::ceil(shares_[output] * (std::pow(0.25, up) + (gap > 0 ? tune("FARGAP", 0.2) : tune("FAR", 0.1)))));
+      queries.push_back(query);
+    }
+    query.before = values_;
+    query.count = tune("MORE", 3) * shares_[output];
+    if (gap > 0) queries.push_back(query);
+    query.count = std::max(2, static_cast<int>(tune("PROBE", 0.25) * shares_[output] / axes_));
+    for (int probe = 0; probe < 2 * axes_ && gap > 0; ++probe) {
+      query.place = cell.centre;
+      query.place[probe / 2] += (probe % 2 == 0 ? 1 : -1) * tune("PD", 1.3) * gap;
+      queries.push_back(query);
+    }
   }
 }
 
@@ -124,8 +138,10 @@ std::vector<std::vector<Index>> Neighbourhoods::positions_for(std::span<const Ce
   const std::vector<std::vector<Hit>> near = nearest(cells);
   for (std::size_t q = 0; q < near.size(); ++q) {
     for (const Hit& hit : near[q]) positions[q / outputs_].push_back(hit.position);
-    add_far_queries(cells[q / outputs_], static_cast<int>(q % outputs_), near[q], queries);
-    cell_of_query.resize(queries.size(), q / outputs_);
+  }
+  for (std::size_t c = 0; c < cells.size(); ++c) {
+    add_far_queries(cells[c], std::span(near).subspan(c * outputs_, outputs_), queries);
+    cell_of_query.resize(queries.size(), c);
   }
   const std::vector<std::vector<Hit>> far = search_.find(queries);
   for (std::size_t q = 0; q < far.size(); ++q) {

@@ -30,12 +30,12 @@ class Neighbourhoods {
   /// The hits of cell c and output i are at c outputs + i.
   [[nodiscard]] std::vector<std::vector<Hit>> nearest(std::span<const Cell> cells);
   [[nodiscard]] bool is_small(const Cell& cell, std::span<const std::vector<Hit>> hits) const;
-  void add_far_queries(const Cell& cell, int output, const std::vector<Hit>& near, std::vector<Query>& queries) const;
+  void add_far_queries(const Cell& cell, std::span<const std::vector<Hit>> near, std::vector<Query>& queries) const;
 
   const Communicator& comm_;
   const Ordering& ordering_;
   NeighbourSearch search_;
-  int axes_, outputs_;
+  int axes_, dimensions_, outputs_;
   Index values_;
   Vector counts_;
   std::vector<int> shares_;

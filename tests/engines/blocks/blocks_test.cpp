@@ -167,7 +167,8 @@ TEST(SerialBlocks, PredictAsTheDenseEngineDoesAcrossALargeGap) {
     const RowMatrix ratios = local.variance.cwiseQuotient(exact.variance).cwiseSqrt();
     EXPECT_LT(ratios.mean(), 1.05) << axes;
     EXPECT_GT(ratios.minCoeff(), 1 - 1e-9) << axes;
-    std::cout << ratios.mean() << " " << ratios.maxCoeff() << " "
+    std::cout << "cells " << counter("blocks.cells") << " V" << std::sqrt(local.variance.sum() / exact.variance.sum())
+              << " " << ratios.mean() << " " << ratios.maxCoeff() << " "
               << (local.mean - truth.bottomRows(400)).norm() / (exact.mean - truth.bottomRows(400)).norm() << "\n";
   }
 }

@@ -1,0 +1,105 @@
+// A full pass of the blocks engine, with gradient and the default kernel, at scattered points: against its LAPACK calls
+// alone, and on all ranks together against as many independent processes.
+#include "ggpcm/engines/blocks.hpp"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+
+#include "ggpcm/kernels/kernel.hpp"
+#include "ggpcm/linalg/factor.hpp"
+#include "ggpcm/parallel/profile.hpp"
+
+namespace ggpcm {
+namespace {
+
+struct Problem {
+  Index values = 100'000;
+  int axes = 2;
+  bool centre = false, lattice = false;
+};
+
+double pass_seconds(const Communicator& comm, const Problem& problem) {
+  const Range own = comm.share(problem.values);
+  const Index side = std::lround(std::ceil(std::pow(problem.values, 1.0 / problem.axes)));
+  Observations data{problem.axes};
+  data.resize(own.size());
+  for (Index i = own.begin; i < own.end; ++i) {
+    std::array<double, kMaxAxes> x{};
+    for (Index a = 0, rest = i; a < problem.axes; ++a, rest /= side) {
+      x[a] = problem.lattice ? static_cast<double>(rest % side) / static_cast<double>(side)
+                             : Random(1).uniform(i * problem.axes + a);
+    }
+    data.set(i - own.begin, x.data(), 0, Random(2).normal(i));
+  }
+  Log log;
+  const Layout layout = measure_layout(comm, data);
+  const auto kernel = make_kernel({}, layout);
+  const auto engine = make_blocks_engine(comm, log, data, layout);
+  const Process process{kernel->at(kernel->start() + 0.1 * Random(3).normals(kernel->size()),
+                                   problem.centre ? Detail::centre : Detail::full),
+                        Vector::Constant(1, 0.1),
+                        {}};
+  double best = HUGE_VAL;
+  for (int pass = 0; pass < 3; ++pass) {  // the first also finds the neighbours
+    reset_counters();
+    comm.barrier();
+    const PhaseTimer timer("pass");
+    static_cast<void>(engine->evaluate_one(process));
+    best = std::min(best, comm.max(timer.seconds()));
+  }
+  return best;
+}
+
+/// The factorisation, solves and update of as many blocks, of the last pass's mean order.
+double lapack_seconds() {
+  const Index blocks = std::lround(counter("blocks.blocks"));
+  const Index n = std::lround(counter("blocks.orders") / counter("blocks.blocks"));
+  const Index b = std::lround(counter("blocks.values") / counter("blocks.blocks"));
+  const Matrix covariance = Matrix::Constant(n, n, 0.5) + Matrix::Identity(n, n);
+  Matrix factor(n, n), columns(n, b + 1), weights = covariance;
+  Vector z(n);
+  const PhaseTimer timer("lapack");
+  for (Index block = 0; block < blocks; ++block) {
+    factor.triangularView<Eigen::Lower>() = covariance;
+    z.setOnes();
+    columns.setOnes();
+    static_cast<void>(cholesky_in_place(factor));
+    solve_lower(factor, z);
+    solve_lower_transposed(factor, columns);
+    add_outer_product(-0.5, columns, 1, weights);
+  }
+  return timer.seconds();
+}
+
+int run(const Communicator& comm, int argc, char** argv) {
+  Problem problem;
+  CLI::App app("A full pass of the blocks engine");
+  app.add_option("--values", problem.values)->check(CLI::PositiveNumber);
+  app.add_option("--axes", problem.axes)->check(CLI::Range(1, kMaxAxes));
+  app.add_flag("--centre", problem.centre, "Leave out the kernel's filters");
+  app.add_flag("--lattice", problem.lattice, "Put the points on a grid");
+  CLI11_PARSE(app, argc, argv);
+
+  const Communicator self = comm.split(comm.rank());
+  const double one = comm.is_root() ? pass_seconds(self, problem) : 0, lapack = comm.is_root() ? lapack_seconds() : 0;
+  std::string report = fmt::format("one rank: {:.3f} s, {:.2f} times its LAPACK calls\n", one, one / lapack);
+  if (comm.size() > 1) {
+    comm.barrier();
+    const double apart = comm.max(pass_seconds(self, problem)) / comm.size(), together = pass_seconds(comm, problem);
+    report += fmt::format("speed-up on {} ranks {:.2f}, of independent processes {:.2f}: {:.0f}%\n", comm.size(),
+                          one / together, one / apart, 100 * apart / together);
+  }
+  if (comm.is_root()) fmt::print("{}", report);
+  return 0;
+}
+
+}  // namespace
+}  // namespace ggpcm
+
+int main(int argc, char** argv) {
+  const ggpcm::MpiSession session(argc, argv);
+  ggpcm::set_blas_threads(1);
+  const ggpcm::Communicator comm(MPI_COMM_WORLD);
+  return ggpcm::run_program(comm, "bench_blocks", [&] { return ggpcm::run(comm, argc, argv); });
+}

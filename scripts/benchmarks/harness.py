@@ -1,0 +1,47 @@
+"""Runs the ggpcm command for the benchmark scripts."""
+
+import argparse
+import json
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+Report = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Command:
+    binary: Path
+    ranks: int
+    folder: Path
+
+    def __call__(self, *arguments: object) -> Report:
+        """The command's JSON report, with its wall-clock time, launch included, under "wall"."""
+        launcher = ["mpirun", "-n", str(self.ranks)] if self.ranks > 1 else []
+        start = time.perf_counter()
+        done = subprocess.run(
+            [*launcher, self.binary, *map(str, arguments), "--json"], capture_output=True, text=True, check=False
+        )
+        if done.returncode != 0:
+            raise RuntimeError(done.stderr)
+        report: Report = json.loads(done.stdout)
+        return report | {"wall": time.perf_counter() - start}
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--binary", type=Path, default=Path(__file__).parents[2] / "build/bin/ggpcm")
+    parser.add_argument("--ranks", type=int, default=2)
+    return parser
+
+
+@contextmanager
+def command_for(options: argparse.Namespace) -> Iterator[Command]:
+    """The command, with a temporary folder for its files."""
+    with TemporaryDirectory() as folder:
+        yield Command(options.binary, options.ranks, Path(folder))

@@ -1,0 +1,22 @@
+"""The public data sets. Each is a folder with train.csv and test.csv; docs/benchmarks.md gives their sources."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DataSet:
+    inputs: str
+    metric: str
+    flags: tuple[str, ...] = ()  # facts about the data, never tuning
+
+
+DATA_SETS = {
+    "jura_cd": DataSet("x,y", "mae", ("--log",)),
+    "eeg": DataSet("t", "smse_test"),
+    "fx2007": DataSet("day", "smse_train"),
+    "weather_airtemp": DataSet("day", "smse_train"),
+    "mauna_loa": DataSet("year", "rmse"),
+    "kaust2021_rough": DataSet("x,y", "rmse"),
+    "heaton_satellite": DataSet("lon,lat", "rmse"),
+    "argo2016": DataSet("lon,lat,day", "rmse", ("--lonlat",)),
+}

@@ -1,0 +1,80 @@
+#!/usr/bin/python3
+"""Simulates pairs of series with a known spectrum, and measures how well the default kernel recovers it.
+
+Flags that this script does not know go to `ggpcm fit`.
+"""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from harness import Command, command_for, make_parser
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+POINTS, PEAK, RADIUS, DELAY, NOISE_SD = 1500, 0.08, 0.9, 7, 0.1
+
+
+def resonator(frequency: Array) -> NDArray[np.complex128]:
+    """The gain of a second-order autoregression whose poles have the given radius and frequency."""
+    shift = np.exp(-2j * np.pi * frequency)
+    return np.asarray(0.2 / (1 - 2 * RADIUS * np.cos(2 * np.pi * PEAK) * shift + RADIUS**2 * shift**2))
+
+
+def resonant_pair(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, float]:
+    """The second output is mostly the first, delayed, and partly a resonance of its own."""
+    random = np.random.default_rng(seed)
+    gain = resonator(np.fft.rfftfreq(4 * POINTS).astype(float))
+    first, other = np.fft.irfft(gain * np.fft.rfft(random.normal(size=(2, 4 * POINTS))))
+    series = np.stack([first, 0.9 * np.roll(first, DELAY) + np.sqrt(1 - 0.9**2) * other])[:, :POINTS]
+    series += NOISE_SD * random.normal(size=series.shape)
+    data, model, kernel = (ggpcm.folder / name for name in ("pair.csv", "pair.h5", "kernel.h5"))
+    pd.DataFrame({"t": np.arange(POINTS), "a": series[0], "b": series[1]}).to_csv(data, index=False)
+    fit = ggpcm("fit", data, "--inputs", "t", "-o", model, *flags)
+    ggpcm("kernel", model, "--frequencies", "t=0.0025:0.4975:0.0025", "--lags", "t=-30:30:0.5", "-o", kernel)
+    with xr.open_dataset(kernel, decode_timedelta=False) as learned:
+        frequency = learned["frequency"].to_numpy()
+        truth = np.abs(resonator(frequency))[:, None] ** 2
+        seen = truth[:, 0] > 2 * NOISE_SD**2  # below the noise, no method can tell the spectrum
+        inside = (learned["psd_lower"].to_numpy() <= truth) & (truth <= learned["psd_upper"].to_numpy())
+        at_peak = learned["phase"].to_numpy()[np.argmin(np.abs(frequency - PEAK)), 0, 1]
+        return {
+            "phase_error": float(abs(np.angle(np.exp(1j * (at_peak - 2 * np.pi * PEAK * DELAY))))),
+            "log_psd_rms": float(np.sqrt(np.mean(np.log(learned["psd"].to_numpy() / truth)[seen] ** 2))),
+            "band_coverage": float(inside[seen].mean()),
+            "delay": float(learned["delay"].to_numpy().ravel()[1]),
+            "free_energy": fit["free_energy"],
+            "fit_s": fit["wall"],
+        }
+
+
+def matern_pair(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, float]:
+    """Held-out RMSE on data from an intrinsic coregionalisation model, as a ratio to that of fitting that model."""
+    random = np.random.default_rng(seed)
+    distance = np.sqrt(3) * np.abs(np.subtract.outer(np.arange(POINTS), np.arange(POINTS))) / 12
+    latents = np.linalg.cholesky((1 + distance) * np.exp(-distance)) @ random.normal(size=(POINTS, 2))
+    values = latents @ np.array([[1, 0.8], [0, 0.6]]) + NOISE_SD * random.normal(size=latents.shape)
+    held_out = np.repeat(random.random((POINTS // 10, 2)) < 0.2, 10, axis=0)
+    train, test, model = (ggpcm.folder / name for name in ("train.csv", "test.csv", "matern.h5"))
+    for path, mask in ((train, ~held_out), (test, held_out)):
+        pd.DataFrame(np.where(mask, values, np.nan), columns=["a", "b"]).to_csv(path, index_label="t")
+    errors = []
+    for choice in (flags, ["--kernel", "icm", "--profile-shape", "matern32"]):
+        ggpcm("fit", train, "--inputs", "t", "-o", model, *choice)
+        errors.append(ggpcm("score", model, "--on", test)["mean"]["rmse"])
+    return {"rmse_over_icm": errors[0] / errors[1]}
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--matern-seeds", type=int, default=5)
+    options, flags = parser.parse_known_args()
+    with command_for(options) as ggpcm:
+        for experiment, seeds in ((resonant_pair, options.seeds), (matern_pair, options.matern_seeds)):
+            if seeds:
+                results = pd.DataFrame(experiment(ggpcm, seed, flags) for seed in range(seeds))
+                print(results.agg(["mean", "min", "max"]).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
