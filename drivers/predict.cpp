@@ -1,0 +1,52 @@
+#include "ggpcm/jobs/predict.hpp"
+
+#include <fmt/format.h>
+
+#include "option_groups.hpp"
+
+namespace ggpcm::command {
+namespace {
+
+class Predict final : public Subcommand {
+ public:
+  void declare(Options& options) override {
+    options.positional("model", "A model file or a checkpoint", options_.conditioning.model);
+    add_output_option(options, "CSV if it ends in .csv, else NetCDF-4", options_.output);
+    options.flag("mean-only", "Write no standard deviations, which is faster", options_.mean_only);
+    options.flag("covariance", "Add the covariance between outputs at each point", options_.covariance);
+    add_where_options(options, options_.where);
+    add_conditioning_options(options, options_.conditioning);
+    add_data_options(options, data_);
+    add_transform_options(options, options_.conditioning);
+    add_batch_options(options, options_.batch);
+    options.add("chunk-rows", "N", "Rows to predict at once (default: about 2^20 values)", options_.chunk_rows);
+  }
+
+  Report run(const Context& context) override {
+    share_data_options(data_, options_.conditioning, options_.where);
+    connect(options_.batch, context);
+    const PredictSummary summary = run_predict(context.comm, context.log, options_);
+
+    Report report{.status = summary.finished ? 0 : kStoppedEarly};
+    report.put("finished", summary.finished);
+    report.put("rows", summary.rows);
+    report.put("rows_done", summary.rows_done);
+    report.put("resumed_from", summary.resumed_from);
+    report.put("fields", summary.fields);
+    report.put("seconds", summary.seconds);
+    if (summary.finished) {
+      report.add_line(fmt::format("wrote {} rows to {} in {:.1f} s", summary.rows, options_.output, summary.seconds));
+    }
+    return report;
+  }
+
+ private:
+  PredictOptions options_;
+  DataSource data_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_predict() { return std::make_unique<Predict>(); }
+
+}  // namespace ggpcm::command

@@ -1,0 +1,44 @@
+#include "option_groups.hpp"
+#include "score_columns.hpp"
+
+namespace ggpcm::command {
+namespace {
+
+class Score final : public Subcommand {
+ public:
+  void declare(Options& options) override {
+    options.positional("model", "A model file or a checkpoint", options_.conditioning.model);
+    options.path("on", "DATA", "The held-out data", options_.on.path);
+    add_data_options(options, options_.on);
+    add_transform_options(options, options_.conditioning);
+    add_conditioning_options(options, options_.conditioning);
+  }
+
+  Report run(const Context& context) override {
+    const ScoreSummary summary = run_score(context.comm, context.log, options_);
+    Report report;
+    std::vector<std::vector<std::string>> rows = {{"output", "count"}};
+    for (const auto& column : kScoreColumns) rows[0].emplace_back(column.first);
+    const auto add = [&](const Report::Path& path, const Scores& scores) {
+      rows.push_back({scores.name, std::to_string(scores.count)});
+      report.put_under(path, "count", scores.count);
+      for (const auto& [name, score] : kScoreColumns) {
+        rows.back().push_back(brief(scores.*score));
+        report.put_under(path, name, scores.*score);
+      }
+    };
+    for (const Scores& scores : summary.outputs) add({"outputs", scores.name}, scores);
+    add({"mean"}, summary.mean);
+    report.add_table(rows);
+    return report;
+  }
+
+ private:
+  ScoreOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_score() { return std::make_unique<Score>(); }
+
+}  // namespace ggpcm::command

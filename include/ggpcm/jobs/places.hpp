@@ -1,0 +1,57 @@
+// Where to predict or draw: the rows of a file, a grid, or the training data's own cells.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ggpcm/jobs/model_file.hpp"
+
+namespace ggpcm {
+
+/// Exactly one of at, grid, like and fill.
+struct Where {
+  std::string at;                 ///< a file of points
+  std::vector<std::string> grid;  ///< "input=start:stop:step" or "input=value"
+  std::string like;               ///< a gridded file
+  bool fill = false;              ///< the training grid
+  std::string mask;               ///< a variable of the `like` file, or else of the training file: 0 or missing skips
+  DataSource columns;             ///< how to read `at` or `like`, where that differs from the training data
+
+  /// Throws InputError unless exactly one is given.
+  void check() const;
+};
+
+/// This rank's share of a range of places.
+struct PlaceChunk {
+  Table rows;                 ///< as an output file lists them; under `fill`, with the training values as outputs
+  Table matched;              ///< the same rows, with the model's inputs, covariates and replicates
+  std::vector<Index> wanted;  ///< the rows that the mask keeps
+};
+
+/// All calls are collective.
+class Places {
+ public:
+  /// For a model. `training` is needed only under `fill`. `replicates` labels the trials of the data conditioned on.
+  Places(const Communicator& comm, Log& log, const Where& where, const SavedModel& model, const Table* training,
+         const std::vector<std::string>& replicates);
+  /// Without a model: the inputs are those that `where` names, and `matched` equals `rows`.
+  Places(const Communicator& comm, Log& log, const Where& where);
+  ~Places();
+
+  [[nodiscard]] const Schema& schema() const;
+  [[nodiscard]] Index rows() const;
+  [[nodiscard]] PlaceChunk read(Range range);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+inline constexpr double kMaxRangePoints = 1e8;
+
+/// The values of "start:stop:step", with the stop included if a step lands on it, or of a single value. Dates are ISO
+/// 8601, and a step between them is in seconds unless it ends in min, h or d. Errors name `option`.
+[[nodiscard]] std::vector<double> parse_range(const std::string& text, bool dates, const std::string& option);
+
+}  // namespace ggpcm

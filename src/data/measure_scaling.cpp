@@ -1,0 +1,183 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "ggpcm/data/scaling.hpp"
+
+namespace ggpcm {
+namespace {
+
+constexpr double kNothing = std::numeric_limits<double>::quiet_NaN();
+
+struct Statistics {
+  Index count = 0;
+  double lower = 0, upper = 0, mean = 0, sd = 0;
+
+  [[nodiscard]] double middle() const { return lower / 2 + upper / 2; }
+  [[nodiscard]] bool constant() const { return lower == upper; }
+};
+
+/// Hides the rounding that depends on the order of a sum.
+double rounded(double value) { return std::ldexp(std::round(std::ldexp(value, 30)), -30); }
+
+/// Of value(row) over all ranks, skipping NaN. The sums run over values mapped to [-1, 1], so that neither a huge
+/// offset nor a huge scale costs accuracy. Collective.
+template <class Value>
+Statistics measure(const Communicator& comm, const std::vector<bool>& used, const Value& value) {
+  const auto each = [&](const auto& visit) {
+    for (Index row = 0; row < std::ssize(used); ++row) {
+      if (const double v = used[row] ? value(row) : kNothing; !std::isnan(v)) visit(v);
+    }
+  };
+  Index count = 0;
+  double lower = std::numeric_limits<double>::infinity(), upper = -lower;
+  comm.together([&] {
+    each([&](double v) {
+      ++count;
+      lower = std::min(lower, v);
+      upper = std::max(upper, v);
+    });
+  });
+  Statistics all{comm.sum(count), comm.min(lower), comm.max(upper)};
+  if (all.count == 0) return {};
+  all.mean = all.lower;
+  if (all.constant()) return all;
+
+  const double middle = all.middle(), half = all.upper / 2 - all.lower / 2;
+  const auto average = [&](const auto& term) {
+    long double sum = 0;
+    each([&](double v) { sum += term((v - middle) / half); });
+    return comm.sum(static_cast<double>(sum)) / static_cast<double>(all.count);
+  };
+  const double mean = rounded(average([](double u) { return u; }));
+  all.mean = middle + half * mean;
+  all.sd = half * rounded(std::sqrt(average([&](double u) { return (u - mean) * (u - mean); })));
+  return all;
+}
+
+Scaled standardised(int column, const Statistics& values, bool centre) {
+  if (centre) return {column, values.mean, values.sd};
+  return {column, 0, std::hypot(values.mean, values.sd)};
+}
+
+/// The rows that hold a value and all their covariates.
+std::vector<bool> usable_rows(const Communicator& comm, Log& log, const Table& table) {
+  std::vector<bool> used(table.rows());
+  Index skipped = 0, kept = 0;
+  for (Index row = 0; row < table.rows(); ++row) {
+    if (table.outputs.row(row).array().isNaN().all()) continue;
+    used[row] = table.covariates.cols() == 0 || !table.covariates.row(row).hasNaN();
+    ++(used[row] ? kept : skipped);
+  }
+  skipped = comm.sum(skipped);
+  if (skipped > 0) log.warn(fmt::format("{} rows lack a covariate and are left out", skipped));
+  if (comm.sum(kept) == 0) throw InputError("the data hold no observed value");
+  return used;
+}
+
+void find_longitude_and_latitude(const std::vector<Column>& inputs, Scaling& scaling) {
+  if (inputs.size() < 2) throw InputError("--lonlat needs two inputs, the longitude and the latitude");
+  const auto longitude = std::ranges::find_if(inputs, is_longitude),
+             latitude = std::ranges::find_if(inputs, is_latitude);
+  const bool named = longitude != inputs.end() && latitude != inputs.end() && longitude != latitude;
+  scaling.longitude = named ? static_cast<int>(longitude - inputs.begin()) : 0;
+  scaling.latitude = named ? static_cast<int>(latitude - inputs.begin()) : 1;
+}
+
+void measure_axes(const Communicator& comm, Log& log, const Table& table, const std::vector<bool>& used,
+                  Scaling& scaling) {
+  if (scaling.sphere()) {
+    double extent = 0;
+    for (int a = 0; a < 3; ++a) {
+      const Statistics x = measure(comm, used, [&](Index row) {
+        return on_sphere(table.inputs(row, scaling.longitude), table.inputs(row, scaling.latitude))[a];
+      });
+      scaling.axes.push_back({-1, x.middle()});
+      extent = std::max(extent, x.upper - x.lower);
+    }
+    for (Scaled& axis : scaling.axes) axis.scale = extent > 0 ? extent : 1;
+  }
+  std::vector<Scaled> constant;
+  for (int column = 0; column < table.inputs.cols(); ++column) {
+    if (column == scaling.longitude || column == scaling.latitude) continue;
+    const Statistics x = measure(comm, used, [&](Index row) { return table.inputs(row, column); });
+    if (x.constant()) {
+      log.warn(
+          fmt::format("the input '{}' is constant, so nothing is learned about it", table.schema.inputs[column].name));
+      constant.push_back({column, x.lower, 1});
+    } else {
+      scaling.axes.push_back({column, x.middle(), x.upper - x.lower});
+    }
+  }
+  if (scaling.axes.empty()) scaling.axes.push_back(constant.front());
+  const Index varying = std::ssize(scaling.axes) - (scaling.sphere() ? 1 : 0);
+  if (varying > kMaxInputs) {
+    throw InputError(
+        fmt::format("{} inputs vary, and the limit is {}; fix one with --select, or use --replicate, "
+                    "--output-dim or --covariates",
+                    varying, kMaxInputs));
+  }
+}
+
+void measure_outputs(const Communicator& comm, Log& log, const Table& table, const std::vector<bool>& used, bool centre,
+                     Scaling& scaling) {
+  const Index first_row = comm.offset(table.rows());
+  int slots = 0;
+  for (int column = 0; column < table.outputs.cols(); ++column) {
+    const std::string& name = table.schema.outputs[column].name;
+    const Statistics raw = measure(comm, used, [&](Index row) { return table.outputs(row, column); });
+    const auto logarithm = [&](Index row) {
+      const double value = table.outputs(row, column);
+      if (value <= 0) {
+        throw InputError(fmt::format("--log needs positive values, but '{}' is {} in data row {}", name, value,
+                                     first_row + row + 1));
+      }
+      return std::log(value);
+    };
+    const Statistics values = scaling.log ? measure(comm, used, logarithm) : raw;
+    OutputScale& output = scaling.outputs.emplace_back(OutputScale{{column, values.mean, 0}, -1, raw.count, raw.mean});
+    if (raw.count == 0) {
+      log.warn(fmt::format("the output '{}' has no values and is left out", name));
+    } else if (values.constant()) {
+      log.warn(fmt::format("the output '{}' is always {}, and is predicted as that constant", name, raw.mean));
+    } else {
+      static_cast<Scaled&>(output) = standardised(column, values, centre);
+      output.slot = slots++;
+      scaling.log_jacobian -=
+          static_cast<double>(raw.count) * (std::log(output.scale) + (scaling.log ? values.mean : 0));
+    }
+    if (table.noise_sd.cols() == 0) continue;
+    output.known_noise =
+        measure(comm, used, [&](Index row) {
+          const double value = table.outputs(row, column);
+          return std::isnan(value) ? value : scaling.known_noise(column, value, table.noise_sd(row, column));
+        }).mean;
+  }
+  // The methods need an output. With a scale of 0, this one is predicted as its constant whatever they learn.
+  if (slots == 0) std::ranges::find_if(scaling.outputs, [](const OutputScale& o) { return o.count > 0; })->slot = 0;
+}
+
+}  // namespace
+
+Scaling measure_scaling(const Communicator& comm, Log& log, const Table& table, const ScalingOptions& options) {
+  if (table.schema.inputs.empty()) throw InputError("the data have no inputs; name them with --inputs");
+  Scaling scaling{options.log};
+  if (options.lonlat) find_longitude_and_latitude(table.schema.inputs, scaling);
+  const std::vector<bool> used = usable_rows(comm, log, table);
+  measure_axes(comm, log, table, used, scaling);
+  measure_outputs(comm, log, table, used, options.centre, scaling);
+  for (int column = 0; column < table.covariates.cols(); ++column) {
+    const Statistics values = measure(comm, used, [&](Index row) { return table.covariates(row, column); });
+    if (const Scaled covariate = standardised(column, values, options.centre); covariate.scale > 0) {
+      scaling.covariates.push_back(covariate);
+    } else {
+      log.warn(fmt::format("the covariate '{}' is constant and is left out", table.schema.covariates[column].name));
+    }
+  }
+  return scaling;
+}
+
+}  // namespace ggpcm

@@ -1,0 +1,204 @@
+#include "ggpcm/data/scaling.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cmath>
+#include <numbers>
+
+namespace ggpcm {
+namespace {
+
+bool is_geographic(const Column& column, const std::string& short_name, const std::string& long_name,
+                   const std::string& direction) {
+  std::string name = column.name;
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return name == short_name || (name.size() > short_name.size() && long_name.starts_with(name)) ||
+         (column.units.starts_with("degree") && column.units.ends_with(direction));
+}
+
+/// Writes a row's working inputs and covariates.
+void place(const Scaling& scaling, const Table& table, Index row, double* x, double* covariates) {
+  Eigen::Vector3d point;
+  if (scaling.sphere()) {
+    point = on_sphere(table.inputs(row, scaling.longitude), table.inputs(row, scaling.latitude));
+  }
+  for (Index a = 0; a < std::ssize(scaling.axes); ++a) {
+    const Scaled& axis = scaling.axes[a];
+    x[a] = axis.to_working(axis.column < 0 ? point[a] : table.inputs(row, axis.column));
+  }
+  for (const Scaled& covariate : scaling.covariates) {
+    *covariates++ = covariate.to_working(table.covariates(row, covariate.column));
+  }
+}
+
+Matrix pack(const std::vector<Scaled>& columns) {
+  Matrix packed(std::ssize(columns), 3);
+  for (Index i = 0; i < packed.rows(); ++i) packed.row(i) << columns[i].column, columns[i].centre, columns[i].scale;
+  return packed;
+}
+
+const Matrix& with_columns(const Record& record, const std::string& name, Index columns) {
+  const Matrix& packed = record.matrix(name);
+  if (packed.size() > 0 && packed.cols() != columns) {
+    throw InputError("the saved model is damaged: 'scaling/" + name + "' has the wrong shape");
+  }
+  return packed;
+}
+
+std::vector<Scaled> unpack(const Matrix& packed) {
+  std::vector<Scaled> columns;
+  for (const auto& row : packed.rowwise()) columns.push_back({static_cast<int>(row[0]), row[1], row[2]});
+  return columns;
+}
+
+}  // namespace
+
+bool is_longitude(const Column& column) { return is_geographic(column, "lon", "longitude", "east"); }
+bool is_latitude(const Column& column) { return is_geographic(column, "lat", "latitude", "north"); }
+
+Eigen::Vector3d on_sphere(double longitude, double latitude) {
+  if (std::abs(latitude) > 90.001) {
+    throw InputError(fmt::format("--lonlat: the latitude {} is not between -90 and 90 degrees", latitude));
+  }
+  constexpr double kRadian = 180 / std::numbers::pi;
+  const double east = std::remainder(longitude, 360.0) / kRadian, north = latitude / kRadian;
+  return kRadian * Eigen::Vector3d(std::cos(north) * std::cos(east), std::cos(north) * std::sin(east), std::sin(north));
+}
+
+std::vector<int> Scaling::modelled_outputs() const {
+  std::vector<int> columns;
+  for (const OutputScale& output : outputs) {
+    if (output.slot >= 0) columns.push_back(output.column);
+  }
+  return columns;
+}
+
+bool Scaling::has_covariates(const Table& table, Index row) const {
+  return std::ranges::none_of(covariates, [&](const Scaled& c) { return std::isnan(table.covariates(row, c.column)); });
+}
+
+double Scaling::known_noise(int output, double value, double noise_sd) const {
+  const double scale = outputs[output].scale;
+  if (scale == 0) return 0;
+  // A log-normal value with relative standard deviation r has a logarithm of variance log(1 + r^2).
+  return log ? std::log1p(std::pow(noise_sd / value, 2)) / (scale * scale) : std::pow(noise_sd / scale, 2);
+}
+
+Observations Scaling::observations(const Communicator& comm, const Table& table) const {
+  const std::vector<int> modelled = modelled_outputs();
+  Observations data{static_cast<int>(axes.size()), static_cast<int>(modelled.size()),
+                    static_cast<int>(covariates.size()), std::max(1, static_cast<int>(table.schema.replicates.size()))};
+  const Index first_row = comm.offset(table.rows());
+  comm.together([&] {
+    const auto each_value = [&](const auto& visit) {
+      for (Index row = 0; row < table.rows(); ++row) {
+        if (!has_covariates(table, row)) continue;
+        for (const int column : modelled) {
+          if (!std::isnan(table.outputs(row, column))) visit(row, column);
+        }
+      }
+    };
+    Index count = 0;
+    each_value([&](Index, int) { ++count; });
+    data.records.resize(count, data.width());
+
+    std::array<double, kMaxAxes> x{};
+    std::vector<double> regressors(covariates.size());
+    count = 0;
+    each_value([&](Index row, int column) {
+      const double value = table.outputs(row, column);
+      if (log && value <= 0) {
+        throw InputError(fmt::format("--log needs positive values, but '{}' is {} in data row {}",
+                                     table.schema.outputs[column].name, value, first_row + row + 1));
+      }
+      place(*this, table, row, x.data(), regressors.data());
+      data.set(count++, x.data(), outputs[column].slot, outputs[column].to_working(log ? std::log(value) : value),
+               table.noise_sd.cols() > 0 ? known_noise(column, value, table.noise_sd(row, column)) : 0,
+               table.replicates.empty() ? 0 : table.replicates[row], regressors.data());
+    });
+  });
+  return data;
+}
+
+Targets Scaling::targets(const Communicator& comm, const Table& table, std::span<const Index> rows,
+                         const Layout& layout) const {
+  Targets points{RowMatrix(std::ssize(rows), axes.size()), RowMatrix(std::ssize(rows), covariates.size())};
+  comm.together([&] {
+    for (Index i = 0; i < points.size(); ++i) {
+      place(*this, table, rows[i], &points.x(i, 0), points.covariates.data() + i * points.covariates.cols());
+      if (!table.replicates.empty()) points.replicates.push_back(table.replicates[rows[i]]);
+    }
+  });
+  for (Index a = 0; a < layout.period.size(); ++a) {
+    const double period = layout.period[a];
+    if (period == 0) continue;
+    const double start = layout.lower[a] - layout.step[a] / 2;
+    for (double& x : points.x.col(a)) x -= period * std::floor((x - start) / period);
+  }
+  if (layout.on_lattice()) layout.snap(points.x);
+  return points;
+}
+
+Marginal Scaling::marginal(int output, double mean, double variance, double noise_variance) const {
+  const OutputScale& column = outputs[output];
+  return {column.to_data(mean), column.scale * std::sqrt(std::max(variance, 0.0)),
+          column.scale * std::sqrt(noise_variance), log};
+}
+
+std::vector<double> Scaling::lengths(const std::vector<double>& given, const Schema& schema,
+                                     const std::string& option) const {
+  if (given.empty()) return {};
+  if (given.size() != 1 && given.size() != schema.inputs.size()) {
+    throw InputError(fmt::format("{} has {} values; give one, or one for each of the {} inputs", option, given.size(),
+                                 schema.inputs.size()));
+  }
+  std::vector<double> working(axes.size());
+  for (int a = 0; a < std::ssize(axes); ++a) working[a] = given[given.size() == 1 ? 0 : input_of(a)] / axes[a].scale;
+  return working;
+}
+
+Record Scaling::to_record() const {
+  Record record;
+  record.put("log", log ? 1.0 : 0.0);
+  record.put("longitude", longitude);
+  record.put("latitude", latitude);
+  record.put("log_jacobian", log_jacobian);
+  record.put("axes", pack(axes));
+  if (!covariates.empty()) record.put("covariates", pack(covariates));
+  Matrix packed(outputs.size(), 6);
+  for (const OutputScale& o : outputs) {
+    packed.row(o.column) << o.slot, o.centre, o.scale, static_cast<double>(o.count), o.mean, o.known_noise;
+  }
+  record.put("outputs", packed);
+  return record;
+}
+
+Scaling Scaling::from_record(const Record& record) {
+  Scaling scaling{record.integer("log") != 0, record.integer("longitude"), record.integer("latitude"),
+                  unpack(with_columns(record, "axes", 3))};
+  if (record.has("covariates")) scaling.covariates = unpack(with_columns(record, "covariates", 3));
+  scaling.log_jacobian = record.number("log_jacobian");
+  for (const auto& row : with_columns(record, "outputs", 6).rowwise()) {
+    const Scaled column{static_cast<int>(scaling.outputs.size()), row[1], row[2]};
+    scaling.outputs.push_back({column, static_cast<int>(row[0]), static_cast<Index>(row[3]), row[4], row[5]});
+  }
+  return scaling;
+}
+
+Layout lay_out(const Communicator& comm, const Scaling& scaling, const Schema& schema, Observations& data) {
+  Layout layout = measure_layout(comm, data, scaling.sphere());
+  if (!layout.on_lattice()) return layout;
+  layout.snap(data.records);
+  for (int a = 0; a < layout.axes; ++a) {
+    const Scaled& axis = scaling.axes[a];
+    if (axis.column < 0 || !is_longitude(schema.inputs[axis.column])) continue;
+    const double period = static_cast<double>(layout.cells(a)) * layout.step[a];
+    if (std::abs(period - 360 / axis.scale) < 0.01 * layout.step[a]) layout.period[a] = period;
+  }
+  return layout;
+}
+
+}  // namespace ggpcm

@@ -1,0 +1,115 @@
+#include "ggpcm/jobs/fit.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "ggpcm/parallel/profile.hpp"
+#include "jobs/paths.hpp"
+#include "jobs/training.hpp"
+
+namespace ggpcm {
+namespace {
+
+/// The flags whose values differ.
+std::vector<std::string> changed_settings(const ModelOptions& before, const ModelOptions& now) {
+  const auto by_flag = [](const Record& record) {
+    std::map<std::string, std::string> values;
+    for (const auto& [name, texts] : record.texts) values[name] = texts.front();
+    for (const auto& [name, numbers] : record.matrices)
+      values[name] = fmt::format("{}", fmt::join(elements(numbers), ","));
+    return values;
+  };
+  auto old_values = by_flag(before.to_record()), new_values = by_flag(now.to_record());
+  for (const auto& [name, value] : old_values) new_values.try_emplace(name);
+  std::vector<std::string> changed;
+  for (const auto& [name, value] : new_values) {
+    if (old_values[name] != value) changed.push_back(fmt::format("--{} was '{}'", name, old_values[name]));
+  }
+  return changed;
+}
+
+/// The checkpoint's progress, if it belongs to this model.
+FitResult resume_from(const Communicator& comm, const std::string& path, const SavedModel& model) {
+  SavedModel saved = read_model(comm, path);
+  const std::string remedy = "delete it or leave out --resume to start afresh";
+  if (saved.fingerprint != model.fingerprint) {
+    throw InputError(fmt::format("the checkpoint '{}' was made from other data; {}", path, remedy));
+  }
+  if (const auto changed = changed_settings(saved.options, model.options); !changed.empty()) {
+    throw InputError(fmt::format("the checkpoint '{}' was made with other settings ({}); {}", path,
+                                 fmt::join(changed, ", "), remedy));
+  }
+  return std::move(saved.result);
+}
+
+FitSummary summarise(const SavedModel& model) {
+  const FitResult& result = model.result;
+  FitSummary summary{model.free_energy(), result.finished, result.converged, result.iterations};
+  summary.kernel = model.options.settings.kernel.name;
+  summary.method = model.options.settings.method;
+  summary.engine = result.engine;
+  summary.values = model.layout.values;
+  if (!result.finished) return summary;
+  for (const auto& [name, value] : result.state.part("terms").matrices) summary.terms[name] = value.sum();
+  if (!summary.terms.empty()) summary.terms["units"] = model.scaling.log_jacobian;
+  const Vector noise = model.posterior()->noise_variance();
+  for (const OutputScale& output : model.scaling.outputs) {
+    if (output.slot < 0) continue;
+    summary.noise_sd[model.schema.outputs[output.column].name] = output.scale * std::sqrt(noise[output.slot]);
+  }
+  return summary;
+}
+
+}  // namespace
+
+FitSummary run_fit(const Communicator& comm, Log& log, const FitOptions& options) {
+  check_output(comm, options.output, {options.data.path});
+  Training training = read_training(comm, log, options.data, options.model, options.embed_limit_mib * (1 << 20));
+  SavedModel& model = training.model;
+  const Table* embedded = training.table ? &*training.table : nullptr;
+  const ModelSettings settings = model.working_settings();
+  const FitPlan plan = plan_fit(model.layout, settings, comm.size());
+  check_memory(plan, memory_allowed(comm, options.max_memory_gib));
+
+  const std::string checkpoint = checkpoint_path(options.output);
+  FitResult start;
+  if (options.batch.resume && file_exists(comm, checkpoint)) {
+    start = resume_from(comm, checkpoint, model);
+    log.note(fmt::format("resuming from iteration {}", start.iterations));
+  }
+  for (const std::string& line : plan.description) log.note(line);
+
+  Pacer pacer(comm, options.batch);
+  const Observer observer = [&](const Step& step) {
+    log.progress(fmt::format("{}: iteration {}, free energy {:.8g}, {:.0f} s", step.stage, step.iteration,
+                             step.free_energy + model.scaling.log_jacobian, pacer.seconds()));
+    return pacer.after_step([&] {
+      const PhaseTimer timer("checkpoint");
+      model.result = {step.state(), step.free_energy, step.iteration, false, false, plan.engine};
+      write_model(comm, checkpoint, model, embedded);
+    });
+  };
+  {
+    const PhaseTimer timer("fit");
+    model.result = fit_model(comm, log, training.data, model.layout, settings, start.state, observer);
+  }
+  log.clear_progress();
+
+  if (model.result.finished) {
+    if (!std::isfinite(model.result.free_energy)) throw NumericalError("the fit ended with no finite free energy");
+    write_model(comm, options.output, model, embedded);
+    remove_file(comm, checkpoint);
+    if (!model.result.converged) log.warn("the fit has not converged; a larger --max-iterations may improve it");
+    if (embedded == nullptr) log.note(fmt::format("the model refers to '{}', so keep that file", model.source.path));
+  } else {
+    log.note(fmt::format("stopped at iteration {} and saved '{}'; continue with --resume", model.result.iterations,
+                         checkpoint));
+  }
+  FitSummary summary = summarise(model);
+  summary.resumed_from = start.iterations;
+  summary.seconds = pacer.seconds();
+  return summary;
+}
+
+}  // namespace ggpcm

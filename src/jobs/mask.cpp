@@ -1,0 +1,60 @@
+#include "jobs/mask.hpp"
+
+#include <fmt/format.h>
+
+#include "jobs/text.hpp"
+
+namespace ggpcm {
+namespace {
+
+constexpr Index kCellsAtOnce = 1 << 20;
+
+/// The variable, under those of the file's selections and steps that concern its own dimensions.
+std::unique_ptr<TableReader> open_mask(const Communicator& comm, Log& log, const DataSource& file,
+                                       const std::string& variable) {
+  DataSource source{file.path, {}, {variable}};
+  Log quiet;
+  const Schema whole = open_table(comm, quiet, source)->schema();
+  if (whole.grid.empty())
+    throw InputError(fmt::format("--mask needs a gridded variable, and '{}' is not one", variable));
+  const auto applies = [&](const std::string& item) { return position_of(names_of(whole.inputs), key_of(item)) >= 0; };
+  std::ranges::copy_if(file.select, std::back_inserter(source.select), applies);
+  std::ranges::copy_if(file.step, std::back_inserter(source.step), applies);
+  return open_table(comm, log, source);
+}
+
+}  // namespace
+
+Mask::Mask(const Communicator& comm, Log& log, const DataSource& file, const std::string& variable,
+           const Schema& places) {
+  const std::unique_ptr<TableReader> reader = open_mask(comm, log, file, variable);
+  for (const Dimension& dimension : reader->schema().grid) {
+    if (dimension.coordinates.size() == 1) continue;
+    Axis& axis = axes_.emplace_back(Axis{position_of(names_of(places.inputs), dimension.column.name)});
+    if (axis.input < 0) {
+      throw InputError(
+          fmt::format("the mask '{}' varies along '{}', which is not an input", variable, dimension.column.name));
+    }
+    for (const double coordinate : dimension.coordinates) axis.cells.emplace_back(coordinate, std::ssize(axis.cells));
+    std::ranges::sort(axis.cells);
+  }
+  for (Index begin = 0; begin < reader->rows(); begin += kCellsAtOnce) {
+    const Table part = reader->read({begin, std::min(begin + kCellsAtOnce, reader->rows())});
+    std::vector<char> own;
+    for (const double value : part.outputs.col(0)) own.push_back(value != 0 && !std::isnan(value) ? 1 : 0);
+    for (const char kept : comm.all_gather<char>(own)) kept_.push_back(kept != 0);
+  }
+}
+
+bool Mask::keeps(const Table& places, Index row) const {
+  Index cell = 0;
+  for (const Axis& axis : axes_) {
+    const double x = places.inputs(row, axis.input);
+    auto nearest = std::lower_bound(axis.cells.begin() + 1, axis.cells.end() - 1, std::pair(x, Index{0}));
+    if (x - (nearest - 1)->first < nearest->first - x) --nearest;
+    cell = cell * std::ssize(axis.cells) + nearest->second;
+  }
+  return kept_[cell];
+}
+
+}  // namespace ggpcm

@@ -1,0 +1,27 @@
+// Reading a second file the way the training file was read, and lining its columns up with the model's.
+#pragma once
+
+#include "ggpcm/jobs/model_file.hpp"
+
+namespace ggpcm {
+
+/// Fills in what `source` leaves empty from the model, as far as the file has those columns. Collective.
+[[nodiscard]] DataSource source_like_training(const Communicator& comm, const SavedModel& model, DataSource source);
+
+/// Columns are matched by name or, if their names differ and their numbers agree, by position.
+class Matching {
+ public:
+  /// A trial that is not among `replicates` gets a number past their end. Throws InputError if columns are missing.
+  Matching(Log& log, const Schema& file, const Schema& model, const std::vector<std::string>& replicates,
+           const std::string& file_name);
+
+  /// The rows with the model's columns. An output that the file lacks is unobserved.
+  [[nodiscard]] Table apply(const Table& table) const;
+
+ private:
+  Schema schema_;
+  std::vector<int> inputs_, outputs_, covariates_;  // for each of the model's columns, the file's, or -1
+  std::vector<int> replicates_;                     // for each of the file's labels
+};
+
+}  // namespace ggpcm

@@ -1,0 +1,124 @@
+#include "ggpcm/jobs/model_options.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "jobs/text.hpp"
+
+namespace ggpcm {
+namespace {
+
+void check_choice(const char* flag, const std::string& value, const std::vector<std::string>& choices) {
+  if (std::ranges::find(choices, value) != choices.end()) return;
+  throw InputError(fmt::format("{} is '{}'; choose from {}", flag, value, fmt::join(choices, ", ")));
+}
+
+void check_engine(const std::string& engine) { check_choice("--engine", engine, {"auto", "dense", "blocks", "grid"}); }
+
+/// Visits each saved setting, by the name of its flag.
+template <class Options, class Visit>
+void each_setting(Options& options, const Visit& visit) {
+  auto& settings = options.settings;
+  visit("kernel", settings.kernel.name);
+  visit("latents", settings.kernel.latents);
+  visit("components", settings.kernel.components);
+  visit("window", settings.kernel.window);
+  visit("scale", settings.kernel.scale);
+  visit("filter-points", settings.kernel.filter_points);
+  visit("profile-shape", settings.kernel.profile);
+  visit("order", settings.kernel.order);
+  visit("depth", settings.kernel.depth);
+  visit("max-carriers", settings.kernel.max_carriers);
+  visit("method", settings.method);
+  visit("engine", settings.engine);
+  visit("trend", settings.trend);
+  visit("block-size", settings.blocks.block_size);
+  visit("neighbours", settings.blocks.neighbours);
+  visit("seed", settings.seed);
+  visit("max-iterations", settings.max_iterations);
+  visit("kernel-draws", settings.kernel_draws);
+  visit("factorised", settings.factorised);
+  visit("log", options.log);
+  visit("lonlat", options.lonlat);
+}
+
+// An empty text or list is saved by leaving it out.
+void save(Record& record, const char* name, const std::string& value) {
+  if (!value.empty()) record.put(name, value);
+}
+void save(Record& record, const char* name, std::uint64_t value) { record.put(name, std::to_string(value)); }
+void save(Record& record, const char* name, int value) { record.put(name, value); }
+template <class T>
+void save(Record& record, const char* name, const std::vector<T>& values) {
+  if (!values.empty()) record.put(name, std::vector<double>(values.begin(), values.end()));
+}
+
+void load(const Record& record, const char* name, std::string& value) { value = record.text(name); }
+void load(const Record& record, const char* name, std::uint64_t& value) {
+  value = parse_as<std::uint64_t>(record.text(name)).value_or(0);
+}
+void load(const Record& record, const char* name, int& value) { value = record.integer(name); }
+void load(const Record& record, const char* name, bool& value) { value = record.integer(name) != 0; }
+template <class T>
+void load(const Record& record, const char* name, std::vector<T>& values) {
+  for (const double value : record.numbers(name)) values.push_back(static_cast<T>(value));
+}
+
+}  // namespace
+
+void ModelOptions::check() const {
+  check_choice("--method", settings.method, {"structured", "map", "mean-field"});
+  check_choice("--trend", settings.trend, {"auto", "none", "constant", "linear"});
+  check_engine(settings.engine);
+  static_cast<void>(find_kernel(settings.kernel.name));
+  if (settings.factorised && settings.method != "mean-field")
+    throw InputError("--factorised needs --method mean-field");
+  for (const int points : settings.kernel.filter_points) {
+    if (points % 2 != 1) throw InputError(fmt::format("--filter-points is {}; it must be odd", points));
+  }
+  const auto positive = [](double length) { return length > 0; };
+  if (!std::ranges::all_of(settings.kernel.window, positive)) throw InputError("--window must be positive");
+  if (!std::ranges::all_of(settings.kernel.scale, positive)) throw InputError("--scale must be positive");
+}
+
+ModelSettings ModelOptions::working(const Scaling& scaling, const Schema& schema) const {
+  ModelSettings result = settings;
+  result.kernel.window = scaling.lengths(settings.kernel.window, schema, "--window");
+  result.kernel.scale = scaling.lengths(settings.kernel.scale, schema, "--scale");
+  const std::vector<int>& points = settings.kernel.filter_points;
+  if (points.size() > 1) {
+    if (points.size() != schema.inputs.size())
+      throw InputError("--filter-points needs one value, or one for each input");
+    result.kernel.filter_points.clear();
+    for (int a = 0; a < std::ssize(scaling.axes); ++a)
+      result.kernel.filter_points.push_back(points[scaling.input_of(a)]);
+  }
+  return result;
+}
+
+Record ModelOptions::to_record() const {
+  Record record;
+  each_setting(*this, [&](const char* name, const auto& value) { save(record, name, value); });
+  return record;
+}
+
+ModelOptions ModelOptions::from_record(const Record& record) {
+  ModelOptions options;
+  each_setting(options, [&](const char* name, auto& value) {
+    if (record.has(name)) load(record, name, value);
+  });
+  return options;
+}
+
+void EngineOverride::apply(ModelSettings& settings) const {
+  if (!engine.empty()) {
+    check_engine(engine);
+    settings.engine = engine;
+  }
+  if (blocks.block_size > 0) settings.blocks.block_size = blocks.block_size;
+  if (blocks.neighbours > 0) settings.blocks.neighbours = blocks.neighbours;
+  if (kernel_draws > 0) settings.kernel_draws = kernel_draws;
+}
+
+}  // namespace ggpcm
