@@ -17,7 +17,7 @@ clang++-16 -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined
 cd build-fuzz
 number=0
 for seed in 't,k,y\n1,a,2.5\n2,b,NA\n3,"a\nb",-1e3\n' 'Title\n\nt;k;y\r\n2024-01-31T12:00+01:00;1;1.234,5\r\n' \
-  '# t k y\n31/01/2024 1 2\n' 'hours since 1900-1-1 00:00:0.0' '5 March 2024 1:02:03.5 PM' '1:2' '(lp0\nVa\\u03b1\np1\nag1\n'; do
+  '# t k y\n31/01/2024 1 2\n' 'hours since 1900-1-1 00:00:0.0' '5 March 2024 1:02:03.5 PM' '1:2' '-12.345e-3' '(lp0\nVa\\u03b1\np1\nag1\n'; do
   number=$((number + 1))
   printf '%b' "$seed" >"corpus/seed$number"
 done

@@ -7,6 +7,7 @@
 
 #include "io/files/lzf.hpp"
 #include "io/readers/column_source.hpp"
+#include "io/readers/csv_census.hpp"
 #include "io/readers/selection.hpp"
 #include "io/text/cells.hpp"
 #include "io/text/csv_records.hpp"
@@ -34,6 +35,11 @@ void parse_as_cell(std::string_view text) {
   }
   if (const auto date = parse_date(text, DateOrder::month_first); date && std::abs(*date) < 6e10) {
     require(std::abs(parse_date(format_date(*date)).value() - *date) < 1e-4);
+  }
+  ColumnCensus census;  // its short cut must agree with the parsers
+  census.add(text, 0);
+  for (const Reading reading : {kDecimalPoint, kDecimalComma}) {
+    require((census.readable[reading] == 1) == read_cell(text, reading).has_value());
   }
   static_cast<void>(parse_time_units(text, ""));
   static_cast<void>(pickled_words(text));

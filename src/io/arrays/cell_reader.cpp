@@ -35,6 +35,7 @@ template <class Read>
 auto CellReader::gather(const Variable& variable, Range rows, const Read& read) const {
   decltype(read(Slab())) column;
   column.reserve(rows.size());
+  const bool in_order = std::ranges::equal(variable.dimensions, axes_, {}, {}, &Axis::name);
   while (rows.size() > 0) {
     const Slab box = leading_box(rows);
     Slab slab = variable.all();
@@ -44,6 +45,12 @@ auto CellReader::gather(const Variable& variable, Range rows, const Read& read) 
       slab.start[d] = axes_[a]->index(box.start[a]);
       slab.count[d] = axes_[a]->index(box.start[a] + box.count[a] - 1) - slab.start[d] + 1;
       strides[a] += stride;
+    }
+    const auto values = read(slab);
+    rows.begin += element_count(box.count);
+    if (in_order && slab.count == box.count) {
+      column.insert(column.end(), values.begin(), values.end());
+      continue;
     }
     std::vector<Index> offsets{0};
     for (std::size_t a = 0; a < axes_.size(); ++a) {
@@ -56,9 +63,7 @@ auto CellReader::gather(const Variable& variable, Range rows, const Read& read) 
       }
       offsets = std::move(finer);
     }
-    const auto values = read(slab);
     for (const Index offset : offsets) column.push_back(values[offset]);
-    rows.begin += std::ssize(offsets);
   }
   return column;
 }

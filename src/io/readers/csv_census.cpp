@@ -6,6 +6,55 @@
 #include "io/text/dates.hpp"
 
 namespace ggpcm::io {
+namespace {
+
+struct Verdict {
+  std::array<bool, kReadings> readable{};
+  bool ambiguous = false;  ///< rival readings give different values
+};
+
+Verdict judge(std::string_view cell) {
+  std::array<std::optional<double>, kReadings> values;
+  if (const auto date = parse_date(cell)) {
+    values[kDayFirst] = values[kMonthFirst] = date;
+  } else {
+    for (const Reading reading : {kDecimalPoint, kDecimalComma}) values[reading] = read_cell(cell, reading);
+    if (!values[kDecimalPoint] && !values[kDecimalComma]) {
+      for (const Reading reading : {kDayFirst, kMonthFirst}) values[reading] = read_cell(cell, reading);
+    }
+  }
+  Verdict verdict;
+  for (int reading = 0; reading < kReadings; ++reading) {
+    verdict.readable[reading] = values[reading].has_value();
+    if (values[reading] && values[reading ^ 1] && values[reading] != values[reading ^ 1]) verdict.ambiguous = true;
+  }
+  return verdict;
+}
+
+/// What judge() would say of a cell like -12, 1.5 or 1.5e-03, which nearly all are, without converting it.
+std::optional<Verdict> judge_plain_decimal(std::string_view cell) {
+  std::size_t at = 0;
+  const auto skip = [&](char c) { return at < cell.size() && cell[at] == c && ++at > 0; };
+  const auto digits = [&] {
+    const std::size_t first = at;
+    while (at < cell.size() && cell[at] >= '0' && cell[at] <= '9') ++at;
+    return at - first;
+  };
+  skip('-');
+  const std::size_t first = at, whole = digits();
+  const bool has_point = skip('.');
+  const std::size_t decimals = has_point ? digits() : 0;
+  if (whole == 0) return std::nullopt;
+  const bool may_be_thousands = decimals == 3 && whole <= 3 && cell[first] != '0';
+  if (!may_be_thousands && (skip('e') || skip('E'))) {
+    if (!skip('-')) skip('+');
+    if (digits() == 0) return std::nullopt;
+  }
+  if (at < cell.size()) return std::nullopt;
+  return Verdict{{true, !has_point || may_be_thousands}, may_be_thousands};
+}
+
+}  // namespace
 
 std::optional<double> read_cell(std::string_view cell, Reading reading) {
   if (reading < kDayFirst) return parse_number(cell, reading == kDecimalPoint ? '.' : ',');
@@ -13,30 +62,20 @@ std::optional<double> read_cell(std::string_view cell, Reading reading) {
 }
 
 void ColumnCensus::add(std::string_view cell, Index row) {
-  if (is_missing(cell)) return;
+  std::optional<Verdict> verdict = judge_plain_decimal(cell);
+  if (!verdict && is_missing(cell)) return;
+  if (!verdict) verdict = judge(cell);
   ++filled;
-  std::array<std::optional<double>, kReadings> values{read_cell(cell, kDecimalPoint)};
-  const std::size_t point = cell.find('.');
-  if (!values[kDecimalPoint] || cell.find(',') != cell.npos || (point != cell.npos && cell.size() - point == 4)) {
-    values[kDecimalComma] = read_cell(cell, kDecimalComma);
-  } else if (point == cell.npos) {
-    values[kDecimalComma] = values[kDecimalPoint];
-  }
-  if (!values[kDecimalPoint] && !values[kDecimalComma]) {
-    values[kDayFirst] = values[kMonthFirst] = parse_date(cell);
-    if (!values[kDayFirst]) values = {{{}, {}, read_cell(cell, kDayFirst), read_cell(cell, kMonthFirst)}};
-  }
   for (int reading = 0; reading < kReadings; ++reading) {
-    if (!values[reading]) {
+    if (verdict->readable[reading]) {
+      ++readable[reading];
+    } else {
       first_unreadable[reading] = std::min(first_unreadable[reading], row);
-      continue;
-    }
-    ++readable[reading];
-    if (values[reading ^ 1] && values[reading ^ 1] != values[reading]) {
-      first_ambiguous = std::min(first_ambiguous, row);
-      ambiguous_comma = ambiguous_comma || (reading < kDayFirst && point == cell.npos);
     }
   }
+  if (!verdict->ambiguous) return;
+  first_ambiguous = std::min(first_ambiguous, row);
+  ambiguous_comma = ambiguous_comma || (verdict->readable[kDecimalComma] && cell.find('.') == cell.npos);
 }
 
 void ColumnCensus::merge(const ColumnCensus& later, Index first_row) {

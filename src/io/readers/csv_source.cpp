@@ -12,7 +12,7 @@
 namespace ggpcm::io {
 namespace {
 
-constexpr Offset kBookmarkBytes = 1 << 18;
+constexpr Offset kBookmarkBytes = 1 << 15;
 
 /// A place from which reading can start.
 struct Bookmark {

@@ -14,7 +14,7 @@
 namespace ggpcm::io {
 namespace {
 
-constexpr Index kBlockCells = 1 << 19;
+constexpr Index kBlockCells = 1 << 16;
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 /// A column's distinct labels, in order.

@@ -45,7 +45,7 @@ bool CsvRecords::split_quoted(std::size_t& at, Offset& lines) {
 
 bool CsvRecords::split() {
   cells_.clear();
-  unescaped_.clear();
+  if (!unescaped_.empty()) unescaped_.clear();
   const char* const text = buffer_.c_str();
   const std::size_t size = buffer_.size();
   const char other_delimiter = delimiter_ == ' ' ? '\t' : delimiter_;
@@ -63,7 +63,8 @@ bool CsvRecords::split() {
     while (at < size && !ends_cell(text[at])) ++at;
     std::string_view cell(text + begin, at - begin);
     if (quoted) cell = unescaped_.back() += cell;
-    cells_.push_back(trimmed(cell));
+    const auto is_solid = [](char c) { return c > ' ' && c < '\x7f'; };
+    cells_.push_back(!cell.empty() && is_solid(cell.front()) && is_solid(cell.back()) ? cell : trimmed(cell));
     if (at == size || ends_line(text[at])) break;
   }
   if (!at_end_of_file_ && at + 1 >= size) return false;  // the line, or its CRLF, may go on

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/compile.h>
 
 #include <array>
 #include <cmath>
@@ -15,7 +15,7 @@ void append_cell(std::string& text, double value, const Column& column) {
     text += format_date(value);
   } else if (!std::isnan(value)) {
     std::array<char, 32> digits{};
-    text.append(digits.data(), fmt::format_to(digits.data(), "{}", value));
+    text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
   }
   text += ',';
 }
