@@ -29,6 +29,9 @@ constexpr std::array kSubcommands = {
     Entry{"fit", "Learn a model from data", make_fit, true},
     Entry{"predict", "Predict with a model", make_predict, true},
     Entry{"score", "Score a model on held-out data", make_score},
+    Entry{"kernel", "Write the learned covariance, spectra and delays", make_show_kernel},
+    Entry{"compare", "Cross-validate several kernels on the same data", make_compare},
+    Entry{"inspect", "Show what a file holds, and what a fit would do", make_inspect},
 };
 
 struct CommonOptions {

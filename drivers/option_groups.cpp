@@ -98,6 +98,10 @@ void add_batch_options(Options& options, BatchOptions& batch) {
   options.flag("resume", "Continue from the checkpoint, if there is one", batch.resume);
 }
 
+void add_memory_option(Options& options, double& gibibytes) {
+  options.add("max-memory", "GIB", "Memory that a rank may use (default: its share of the node)", gibibytes);
+}
+
 void add_fit_options(Options& options, FitOptions& fit) {
   options.positional("data", "CSV, HDF5 or NetCDF, as FILE or FILE:/group", fit.data.path);
   add_output_option(options, "The model file to write", fit.output);
@@ -106,7 +110,7 @@ void add_fit_options(Options& options, FitOptions& fit) {
   add_batch_options(options, fit.batch);
   options.add("embed-limit", "MIB", "Copy training data up to this size into the model (default: 64)",
               fit.embed_limit_mib);
-  options.add("max-memory", "GIB", "Memory that a rank may use (default: its share of the node)", fit.max_memory_gib);
+  add_memory_option(options, fit.max_memory_gib);
 }
 
 void share_data_options(const DataSource& flags, Conditioning& conditioning, Where& where) {

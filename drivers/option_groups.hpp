@@ -21,6 +21,7 @@ void add_conditioning_options(Options& options, Conditioning& conditioning);
 /// --lonlat and --log where the model file already holds them, so that one set of data flags serves every subcommand.
 void add_transform_options(Options& options, Conditioning& conditioning);
 void add_batch_options(Options& options, BatchOptions& batch);
+void add_memory_option(Options& options, double& gibibytes);
 /// All the options of `fit`.
 void add_fit_options(Options& options, FitOptions& fit);
 

@@ -32,5 +32,8 @@ class Subcommand {
 std::unique_ptr<Subcommand> make_fit();
 std::unique_ptr<Subcommand> make_predict();
 std::unique_ptr<Subcommand> make_score();
+std::unique_ptr<Subcommand> make_show_kernel();
+std::unique_ptr<Subcommand> make_compare();
+std::unique_ptr<Subcommand> make_inspect();
 
 }  // namespace ggpcm::command

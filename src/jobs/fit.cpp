@@ -52,7 +52,9 @@ FitSummary summarise(const SavedModel& model) {
   summary.values = model.layout.values;
   if (!result.finished) return summary;
   for (const auto& [name, value] : result.state.part("terms").matrices) summary.terms[name] = value.sum();
-  if (!summary.terms.empty()) summary.terms["units"] = model.scaling.log_jacobian;
+  if (const auto term = summary.terms.find("expected_log_likelihood"); term != summary.terms.end()) {
+    term->second += model.scaling.log_jacobian;
+  }
   const Vector noise = model.posterior()->noise_variance();
   for (const OutputScale& output : model.scaling.outputs) {
     if (output.slot < 0) continue;

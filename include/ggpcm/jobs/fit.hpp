@@ -27,7 +27,7 @@ struct FitSummary {
   std::string kernel, method, engine;
   Index values = 0;
   double seconds = 0;
-  std::map<std::string, double> terms;     ///< of the free energy, if the method reports them; they sum to it
+  std::map<std::string, double> terms;     ///< of the free energy, if the method reports them
   std::map<std::string, double> noise_sd;  ///< learned, per output; of the logarithms under `log`
 };
 
