@@ -25,7 +25,7 @@ def items(value: str) -> list[str]:
     return value.split(",")
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ggpcm-plot", description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("-o", "--output", type=Path, help="the figure, as .png, .pdf or .svg (default: FILE as .png)")
@@ -35,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data", type=Path, metavar="MODEL", help="add a model's training points to a series")
     parser.add_argument("--inputs", type=items, metavar="X,Y", help="the inputs of a CSV file, if they are unclear")
     parser.add_argument("--dpi", type=int, default=130)
-    return parser.parse_args()
+    return parser.parse_args(words)
 
 
 def choose_outputs(wanted: list[str] | None, present: list[str], most: int) -> list[str]:
@@ -87,7 +87,7 @@ def draw(figure: Figure, arguments: argparse.Namespace) -> None:
 
 
 def main() -> int:
-    arguments = parse_arguments()
+    arguments = parse_arguments(sys.argv[1:])
     output = arguments.output or arguments.file.with_suffix(".png")
     matplotlib.rcParams.update(STYLE)
     figure = Figure(layout="constrained")

@@ -74,7 +74,7 @@ def draw_prediction(
         view = views[output]
         levels = value_range(*(view.values[output + suffix] for suffix in shown if suffix != "_sd"))
         for axes, suffix in zip(row, shown, strict=True):
-            style: dict[str, Any] = {"cmap": "magma", "vmin": 0} if suffix == "_sd" else levels
+            style: dict[str, Any] = {"cmap": "plasma", "vmin": 0} if suffix == "_sd" else levels
             draw_map(axes, fields, view, output + suffix, f"{output}: {titles[suffix]}", **style)
 
 

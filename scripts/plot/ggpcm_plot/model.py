@@ -17,11 +17,11 @@ def draw_convergence(figure: Figure, file: h5py.File) -> None:
     whole, late = panel_grid(figure, 1, 2, (4.6, 3.2))[0]
     for axes, first, title in ((whole, 0, "all iterations"), (late, len(history) // 2, "the second half")):
         axes.plot(iterations[first:], history[first:], color=COLOUR, marker=".", markersize=4, linewidth=1)
-        axes.set(title=title, xlabel="iteration", ylabel="free energy")
+        axes.set(title=title, xlabel="iteration", ylabel="objective")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.ticklabel_format(axis="y", useOffset=False)
     state = "converged" if file["result/converged"][()] else "not converged"
-    figure.suptitle(f"Free energy {file['result/free_energy'][()]:.6g}, {state}")
+    figure.suptitle(f"Final free energy {file['result/free_energy'][()]:.6g}, {state}")
 
 
 def training_series(file: h5py.File) -> dict[str, tuple[Array, Array]]:

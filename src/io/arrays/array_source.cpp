@@ -12,10 +12,6 @@
 namespace ggpcm::io {
 namespace {
 
-using Names = std::vector<std::string>;
-
-bool contains(const Names& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
-
 std::string group_of(const std::string& name) { return name.substr(0, name.rfind('/') + 1); }
 
 class ArraySource final : public ColumnSource {

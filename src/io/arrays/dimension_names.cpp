@@ -11,11 +11,7 @@
 namespace ggpcm::io {
 namespace {
 
-using Names = std::vector<std::string>;
-
 constexpr Index kMaxSplitColumns = 10000;
-
-bool contains(const Names& names, const std::string& name) { return std::ranges::find(names, name) != names.end(); }
 
 /// The names that index something: all in the request but outputs, covariates and noise.
 Names index_names(const DataSource& request) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,12 @@
 #include "io/files/variable.hpp"
 
 namespace ggpcm::io {
+
+using Names = std::vector<std::string>;
+
+[[nodiscard]] inline bool contains(const Names& names, const std::string& name) {
+  return std::ranges::find(names, name) != names.end();
+}
 
 /// The dimension that the columns of a table share, where the file gives it no name.
 inline const std::string kRowDimension = "(row)";
