@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from .fields import draw_prediction, draw_samples
 from .files import Fields, PlotError, from_csv, from_hdf5, text
-from .kernel import Kernel, draw_kernel
+from .kernel import Kernel, draw_filters, draw_kernel
 from .model import draw_convergence, training_series
 from .views import nearest
 
@@ -31,7 +31,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser.add_argument("-o", "--output", type=Path, help="the figure, as .png, .pdf or .svg (default: FILE as .png)")
     parser.add_argument("--outputs", type=items, metavar="A,B", help="the outputs to draw (default: the first few)")
     parser.add_argument("--select", type=items, default=[], metavar="NAME=VALUE,...", help="where to cut other inputs")
-    parser.add_argument("--kind", choices=["covariance", "spectrum", "coherence"], help="what to draw of a kernel file")
+    parser.add_argument("--kind", choices=["covariance", "spectrum", "coherence", "filter"], help="what to draw of a kernel file")
     parser.add_argument("--data", type=Path, metavar="MODEL", help="add a model's training points to a series")
     parser.add_argument("--inputs", type=items, metavar="X,Y", help="the inputs of a CSV file, if they are unclear")
     parser.add_argument("--dpi", type=int, default=130)
@@ -72,14 +72,18 @@ def draw(figure: Figure, arguments: argparse.Namespace) -> None:
         return
     with h5py.File(arguments.file, "r") as file:
         content = text(file.attrs.get("ggpcm_content", ""))
-        if arguments.kind and not content.startswith("kernel"):
+        if arguments.kind and "kernel" not in content:
             raise PlotError("--kind is for the files that `ggpcm kernel` writes")
         if content in ("prediction", "sample"):
             draw_fields(figure, from_hdf5(file), arguments)
-        elif content.startswith("kernel"):
+        elif "kernel" in content:
             kernel = Kernel(file)
             outputs = choose_outputs(arguments.outputs, kernel.names, MAX_KERNEL_OUTPUTS)
-            draw_kernel(figure, kernel, outputs, arguments.kind or "covariance")
+            kind = arguments.kind or ("covariance" if "covariance" in file else "filter")
+            if kind == "filter":
+                draw_filters(figure, kernel, outputs)
+            else:
+                draw_kernel(figure, kernel, outputs, kind)
         elif content == "model":
             draw_convergence(figure, file)
         else:

@@ -12,6 +12,7 @@ from .panels import COLOUR, band, image, panel_grid
 
 DECADES = 7  # of a spectrum below its peak
 MAX_DRAWS = 8
+MAX_EXCITATIONS = 5
 
 
 class Kernel:
@@ -98,3 +99,13 @@ def draw_kernel(figure: Figure, kernel: Kernel, outputs: list[str], kind: str) -
         else:
             (name, shown), pair = (below, (k, i)) if is_below else (above, (i, k))
             kernel.draw(axes, name, pair, f"{shown}: {kernel.names[pair[0]]}, {kernel.names[pair[1]]}")
+
+
+def draw_filters(figure: Figure, kernel: Kernel, outputs: list[str]) -> None:
+    """A row for each output, and a column for each of the first excitations."""
+    if "filter" not in kernel.file:
+        raise PlotError("it holds no filters")
+    grid = panel_grid(figure, len(outputs), min(kernel.file["filter"].shape[-1], MAX_EXCITATIONS), (3.6, 2.7))
+    for row, column in np.ndindex(grid.shape):
+        pair = (kernel.names.index(outputs[row]), column)
+        kernel.draw(grid[row, column], "filter", pair, f"filter: {outputs[row]}, excitation {column}")
