@@ -32,6 +32,7 @@ constexpr std::array kSubcommands = {
     Entry{"kernel", "Write the learned covariance, spectra and delays", make_show_kernel},
     Entry{"compare", "Cross-validate several kernels on the same data", make_compare},
     Entry{"inspect", "Show what a file holds, and what a fit would do", make_inspect},
+    Entry{"sample", "Draw signals from a posterior or a prior", make_sample},
 };
 
 struct CommonOptions {

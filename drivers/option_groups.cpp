@@ -1,5 +1,6 @@
 #include "option_groups.hpp"
 
+#include "matrix_options.hpp"
 #include "process.hpp"
 
 namespace ggpcm::command {
@@ -60,6 +61,8 @@ void add_kernel_options(Options& options, KernelSettings& kernel) {
   options.add("order", "N", "Order of the differential equation of lfm", kernel.order);
   options.add("depth", "N", "Depth of deep (default: 2)", kernel.depth);
   options.add("max-carriers", "N", "The most spectral lines to look for (default: 6)", kernel.max_carriers);
+  options.add("excitation", "L,...", "The length of a coloured excitation of akm or state-space", kernel.excitation);
+  add_matrix_options(options, kernel);
 }
 
 void add_model_options(Options& options, ModelOptions& model) {

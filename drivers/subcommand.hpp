@@ -35,5 +35,6 @@ std::unique_ptr<Subcommand> make_score();
 std::unique_ptr<Subcommand> make_show_kernel();
 std::unique_ptr<Subcommand> make_compare();
 std::unique_ptr<Subcommand> make_inspect();
+std::unique_ptr<Subcommand> make_sample();
 
 }  // namespace ggpcm::command

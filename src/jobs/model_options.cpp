@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "jobs/kernel_matrices.hpp"
 #include "jobs/text.hpp"
 
 namespace ggpcm {
@@ -30,6 +31,7 @@ void each_setting(Options& options, const Visit& visit) {
   visit("order", settings.kernel.order);
   visit("depth", settings.kernel.depth);
   visit("max-carriers", settings.kernel.max_carriers);
+  visit("excitation", settings.kernel.excitation);
   visit("method", settings.method);
   visit("engine", settings.engine);
   visit("trend", settings.trend);
@@ -86,6 +88,8 @@ ModelSettings ModelOptions::working(const Scaling& scaling, const Schema& schema
   ModelSettings result = settings;
   result.kernel.window = scaling.lengths(settings.kernel.window, schema, "--window");
   result.kernel.scale = scaling.lengths(settings.kernel.scale, schema, "--scale");
+  result.kernel.excitation = scaling.lengths(settings.kernel.excitation, schema, "--excitation");
+  matrices_to_working(result.kernel, scaling, schema);
   const std::vector<int>& points = settings.kernel.filter_points;
   if (points.size() > 1) {
     if (points.size() != schema.inputs.size())
@@ -100,6 +104,7 @@ ModelSettings ModelOptions::working(const Scaling& scaling, const Schema& schema
 Record ModelOptions::to_record() const {
   Record record;
   each_setting(*this, [&](const char* name, const auto& value) { save(record, name, value); });
+  save_matrices(settings.kernel, record);
   return record;
 }
 
@@ -108,6 +113,7 @@ ModelOptions ModelOptions::from_record(const Record& record) {
   each_setting(options, [&](const char* name, auto& value) {
     if (record.has(name)) load(record, name, value);
   });
+  load_matrices(record, options.settings.kernel);
   return options;
 }
 

@@ -1,0 +1,160 @@
+#include "ggpcm/jobs/sample.hpp"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <filesystem>
+#include <limits>
+#include <numeric>
+
+#include "ggpcm/io/table_writer.hpp"
+#include "ggpcm/parallel/profile.hpp"
+#include "jobs/paths.hpp"
+#include "jobs/sample_source.hpp"
+#include "jobs/text.hpp"
+
+namespace ggpcm {
+namespace {
+
+constexpr Index kMaxDraws = 10'000'000;
+constexpr std::uint64_t kSignalStream = 0, kNoiseStream = 1;
+
+void check(const Communicator& comm, const SampleOptions& options) {
+  options.where.check();
+  const PriorOptions& prior = options.prior;
+  if (options.draws < 0 || options.draws > kMaxDraws)
+    throw InputError(fmt::format("--draws must be from 1 to {}", kMaxDraws));
+  if (!(prior.noise_level >= 0) || !std::isfinite(prior.noise_level))
+    throw InputError("--noise-level must not be negative");
+  if (options.conditioning.model.empty()) {
+    prior.model.check();
+    if (options.noise) throw InputError("--noise needs a model; without one, give --noise-level");
+    if (!options.conditioning.given.path.empty()) throw InputError("--given needs a model");
+    if (prior.interpolate && prior.fixed_kernel)
+      throw InputError("--interpolate and --fixed-kernel exclude each other");
+    if (prior.interpolate && options.draws < 2) throw InputError("--interpolate needs --draws of 2 or more");
+  } else if (fingerprint(prior.model.to_record()) != fingerprint(ModelOptions().to_record()) || prior.noise_level > 0 ||
+             prior.fixed_kernel || prior.interpolate) {
+    throw InputError("a model brings its own kernel and noise; leave out the model, or the options of the prior");
+  }
+  const std::vector<std::string> inputs = {options.conditioning.model, options.conditioning.given.path,
+                                           options.where.at, options.where.like};
+  check_output(comm, options.output, inputs);
+  if (options.kernels_output.empty()) {
+    if (!options.lags.empty() || !options.frequencies.empty())
+      throw InputError("--lags and --frequencies need --kernels-output");
+    return;
+  }
+  check_output(comm, options.kernels_output, inputs);
+  if (options.kernels_output.ends_with(".csv"))
+    throw InputError("--kernels-output is HDF5, so its name must not end in .csv");
+  if (std::filesystem::weakly_canonical(std::filesystem::absolute(options.kernels_output)) ==
+      std::filesystem::weakly_canonical(std::filesystem::absolute(options.output))) {
+    throw InputError("--kernels-output and -o name the same file");
+  }
+}
+
+/// Adds the slowest dimension, `draw`. Draws are written as trials, so that `fit` can read them back as such, unless
+/// the places have trials of their own.
+class DrawLabels {
+ public:
+  DrawLabels(Table places, Index draws)
+      : table_(std::move(places)), draws_(draws), as_trials_(table_.schema.replicate_name.empty()) {
+    if (draws == 0) return;
+    Schema& schema = table_.schema;
+    Dimension dimension{
+        {"draw"}, as_trials_ ? Dimension::Role::replicate : Dimension::Role::input, std::vector<double>(draws)};
+    std::iota(dimension.coordinates.begin(), dimension.coordinates.end(), 0.0);
+    if (as_trials_) {
+      schema.replicate_name = dimension.column.name;
+      for (Index number = 0; number < draws; ++number) schema.replicates.push_back(std::to_string(number));
+    } else {
+      schema.inputs.insert(schema.inputs.begin(), dimension.column);
+      RowMatrix inputs(table_.rows(), table_.inputs.cols() + 1);
+      inputs.rightCols(table_.inputs.cols()) = table_.inputs;
+      table_.inputs = std::move(inputs);
+    }
+    if (!schema.grid.empty()) schema.grid.insert(schema.grid.begin(), std::move(dimension));
+  }
+
+  [[nodiscard]] const Schema& schema() const { return table_.schema; }
+  [[nodiscard]] const Table& rows(Index number) {
+    if (draws_ > 0 && as_trials_) table_.replicates.assign(table_.rows(), static_cast<int>(number));
+    if (draws_ > 0 && !as_trials_) table_.inputs.col(0).setConstant(static_cast<double>(number));
+    return table_;
+  }
+
+ private:
+  Table table_;
+  Index draws_;
+  bool as_trials_;
+};
+
+/// One row for each of this rank's places, in the data's units, and NaN where none is wanted.
+RowMatrix in_data_units(const SampleSource& source, const std::vector<OutputScale>& written, const RowMatrix& signal,
+                        const Random& noise, Index first_row) {
+  RowMatrix values =
+      RowMatrix::Constant(source.places.rows.rows(), std::ssize(written), std::numeric_limits<double>::quiet_NaN());
+  for (Index point = 0; point < std::ssize(source.places.wanted); ++point) {
+    const Index row = source.places.wanted[point];
+    for (Index field = 0; field < values.cols(); ++field) {
+      const OutputScale& output = written[field];
+      double working = output.slot < 0 ? 0 : signal(point, output.slot);
+      if (output.slot >= 0 && source.noise_variance[output.slot] > 0) {
+        working +=
+            std::sqrt(source.noise_variance[output.slot]) * noise.normal((first_row + row) * values.cols() + field);
+      }
+      values(row, field) = source.scaling.log ? std::exp(output.to_data(working)) : output.to_data(working);
+      if (!std::isfinite(values(row, field))) {
+        throw NumericalError(fmt::format("a draw of '{}' came out as {}", source.schema.outputs[output.column].name,
+                                         values(row, field)));
+      }
+    }
+  }
+  return values;
+}
+
+}  // namespace
+
+SampleSummary run_sample(const Communicator& comm, Log& log, const SampleOptions& options) {
+  const auto start = std::chrono::steady_clock::now();
+  check(comm, options);
+  const std::unique_ptr<SampleSource> source = open_sample_source(comm, log, options);
+  const Index draws = std::max<Index>(options.draws, 1);
+
+  DrawLabels labels(source->places.rows, options.draws);
+  OutputPlan plan{options.output, "sample", labels.schema(), {}, source->rows * draws};
+  std::vector<OutputScale> written;
+  for (const OutputScale& output : source->scaling.outputs) {
+    if (output.count == 0) continue;
+    written.push_back(output);
+    plan.fields.push_back(source->schema.outputs[output.column]);
+  }
+  const std::unique_ptr<TableWriter> writer = create_table(comm, plan);
+  if (!options.kernels_output.empty()) write_drawn_kernels(comm, options, *source);
+
+  const Random random(options.seed);
+  const Index first_row = comm.offset(source->places.rows.rows());
+  const bool any_wanted = comm.any(!source->places.wanted.empty());
+  for (Index number = 0; number < draws; ++number) {
+    RowMatrix values;
+    {
+      const PhaseTimer timer("draw");
+      const RowMatrix signal = any_wanted ? source->draw(number, random.stream(kSignalStream)) : RowMatrix();
+      comm.together([&] {
+        values = in_data_units(*source, written, signal, random.stream(kNoiseStream).stream(number), first_row);
+      });
+    }
+    const PhaseTimer timer("write");
+    writer->append(labels.rows(number), values);
+    log.progress(fmt::format("made {} of {} draws", number + 1, draws));
+  }
+  log.clear_progress();
+  writer->finish();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  return {source->rows,          draws,
+          source->kernels,       options.conditioning.model.empty() ? "prior" : "posterior",
+          names_of(plan.fields), elapsed.count()};
+}
+
+}  // namespace ggpcm

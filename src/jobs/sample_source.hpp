@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+
+#include "ggpcm/jobs/sample.hpp"
+
+namespace ggpcm {
+
+/// Where the draws of `ggpcm sample` come from: a posterior, a prior, or a time-varying system.
+class SampleSource {
+ public:
+  virtual ~SampleSource() = default;
+  /// Draw `number` of the signal at this rank's wanted places, in working units. Collective.
+  [[nodiscard]] virtual RowMatrix draw(Index number, const Random& random) = 0;
+  /// Which kernel a draw uses, out of `kernels`.
+  [[nodiscard]] virtual Index kernel_of(Index number) const = 0;
+  [[nodiscard]] virtual Covariance kernel(Index which) = 0;
+  /// At the rows of `points`, laid out like Term::filters, with each term's excitations in turn.
+  [[nodiscard]] virtual Matrix filters(Index which, const Matrix& points);
+
+  Schema schema;  ///< the inputs and outputs that `scaling` refers to
+  Scaling scaling;
+  Layout layout;
+  PlaceChunk places;      ///< this rank's share of them all
+  Index rows = 0;         ///< on all ranks
+  Vector noise_variance;  ///< to add, for each working output
+  Index kernels = 1;
+  bool stationary = true;  ///< if not, kernel() is that of the first system and only the filters mean anything
+};
+
+/// Collective.
+[[nodiscard]] std::unique_ptr<SampleSource> open_sample_source(const Communicator& comm, Log& log,
+                                                               const SampleOptions& options);
+
+/// Writes the covariance, spectrum and filters of each kernel that the draws use, in the data's units. Collective.
+void write_drawn_kernels(const Communicator& comm, const SampleOptions& options, SampleSource& source);
+
+}  // namespace ggpcm
