@@ -74,6 +74,11 @@ FilterPrior::FilterPrior(const Design& design, const Parameters& parameters)
   q = (kBump + gamma) * kSmoothing / (total + gamma);
 }
 
+void FilterPrior::pull_back(const Matrix& by_root, Parameters& gradient) const {
+  gradient.amplitude += by_root.trace();
+  for (Index a = 0; a < decay.size(); ++a) gradient.decay[a] += by_root.cwiseProduct(generators[a]).sum();
+}
+
 Matrix mean_filters(const Design& design, const Parameters& parameters, const FilterPrior& prior) {
   Matrix filters = prior.root * parameters.mean;
   filters.resize(filters.rows() * design.latents, design.outputs);

@@ -1,15 +1,24 @@
 // The filters' prior and their variational posterior.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "inference/mean_field/lattice.hpp"
 
 namespace ggpcm::mean_field {
 
-/// Up to this decay, the sum over half steps in FilterPrior's smoothing equals its integral to 1e-12.
-inline constexpr double kLargestDecay = 0.5;
 inline constexpr double kSmallestNoise = 1e-6;
+
+struct DecayBounds {
+  double least, start, most;
+};
+/// The window exp(-kappa m^2) ends between exp(-1) and exp(-60) at the last tap. Up to kappa = 1/2, a sum over half
+/// steps gives the integral I2 to 1e-12.
+[[nodiscard]] inline DecayBounds decay_bounds(double half_width) {
+  const double unit = 1 / (half_width * half_width);
+  return {std::min(0.25, unit), std::min(0.5, 4 * unit), std::min(0.5, 60 * unit)};
+}
 
 /// All that is learned, apart from q(x). Filters are whitened: c_ij = FilterPrior::root xi_ij, with the prior N(0, I).
 /// Output i and excitation j make pair i M + j. A gradient has this shape too, and is then in the logarithms of the
@@ -34,6 +43,9 @@ struct FilterPrior {
 
   /// root^T quadratic root
   [[nodiscard]] Matrix whiten(const ConstMatrixRef& quadratic) const { return root.transpose() * quadratic * root; }
+
+  /// Given dF = <by_root, root^-1 d root>, adds to the gradient in amplitude and decay.
+  void pull_back(const Matrix& by_root, Parameters& gradient) const;
 
   Matrix root;                     ///< of the prior covariance of c; a Kronecker product, factorised axis by axis
   std::vector<Matrix> generators;  ///< per axis, root^-1 d root / d log kappa

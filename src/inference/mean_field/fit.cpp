@@ -10,8 +10,8 @@
 namespace ggpcm::mean_field {
 namespace {
 
-const int kTrialSweeps = 4, kTrialSteps = 15;
-constexpr int kSweeps = 8, kQuasiNewtonSteps = 1000;
+constexpr int kTrialSweeps = 4, kTrialSteps = 15;
+constexpr int kSweeps = 5, kQuasiNewtonSteps = 500;
 constexpr double kClearMargin = 10;  // in the free energy
 constexpr double kEdgeShare = 0.02;  // of the filters' energy
 

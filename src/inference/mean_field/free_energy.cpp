@@ -154,9 +154,9 @@ Parameters FreeEnergy::gradient(const Parameters& parameters, const Evaluation& 
     by.trend.col(i) +=
         (Squares::of(squares.gram, i, design().outputs) * parameters.residual_weights(i)).tail(regressors);
   }
-  by.amplitude = by_root.trace() - squares.prior_terms.value.sum();
+  by.amplitude = -squares.prior_terms.value.sum();
   by.decay = -squares.prior_terms.by_decay / 2;
-  for (int a = 0; a < design().axes(); ++a) by.decay[a] += by_root.cwiseProduct(prior.generators[a]).sum();
+  prior.pull_back(by_root, by);
   by.noise = (expected_squares(at.noise_squares ? *at.noise_squares : squares, parameters) -
               parameters.noise.cwiseProduct(squares.weight)) /
              2;

@@ -58,6 +58,7 @@ class FreeEnergy {
   [[nodiscard]] const Lattice& lattice() const { return lattice_; }
   [[nodiscard]] const Design& design() const { return lattice_.design; }
   [[nodiscard]] const ExcitationSolver& solver() const { return solver_; }
+  [[nodiscard]] const TrendBasis& basis() const { return basis_; }
   [[nodiscard]] Family family() const { return family_; }
   /// With unit weights.
   [[nodiscard]] const Spread& unweighted() const { return unweighted_; }

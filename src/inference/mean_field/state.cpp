@@ -63,7 +63,7 @@ State State::from_record(const Record& record, const Layout& layout) {
                       .noise = checked(record, "noise_variance", layout.outputs, 1, kSmallestNoise / 2),
                       .trend = checked(record, "trend/coefficients", state.basis.size(), layout.outputs),
                       .amplitude = checked(record, "filters/amplitude", 1, 1, 0)(0, 0),
-                      .decay = checked(record, "filters/decay", layout.axes, 1, 1e-7, 2 * kLargestDecay)};
+                      .decay = checked(record, "filters/decay", layout.axes, 1, 1e-7, 1)};
   state.family = whole_number(record, "factorised", 0, 1) == 1 ? Family::factorised : Family::joint;
   state.terms = {record.number("terms/expected_log_likelihood"), record.number("terms/kl_filters"),
                  record.number("terms/kl_excitations")};

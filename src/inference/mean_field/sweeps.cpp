@@ -28,9 +28,7 @@ void update_filters(const FreeEnergy& energy, const Squares& squares, Parameters
     const Range own = comm.share(design.pairs());
     for (Index pair = own.begin; pair < own.end; ++pair) {
       const Index i = pair / design.latents, j = pair % design.latents;
-      Matrix precision = prior.whiten(squares.quadratic.block(j * taps, pair * taps, taps, taps));
-      precision.diagonal().array() += 1;
-      parameters.root(pair) = cholesky(inverse_from_cholesky(cholesky(precision)));
+      parameters.root(pair) = covariance_root(prior.whiten(squares.quadratic.block(j * taps, pair * taps, taps, taps)));
       if (j > 0) continue;  // an output's means are solved together, by the rank with its first pair
       const Vector linear = Squares::of(squares.linear, i, design.outputs) * parameters.residual_weights(i);
       const Matrix whitened = prior.root.transpose() * Eigen::Map<const Matrix>(linear.data(), taps, design.latents);
@@ -81,6 +79,11 @@ void normalise(const Design& design, const FilterPrior& prior, Parameters& param
 
 }  // namespace
 
+Matrix covariance_root(Matrix site) {
+  site.diagonal().array() += 1;
+  return cholesky(inverse_from_cholesky(cholesky(std::move(site))));
+}
+
 Matrix filter_precision(const Design& design, const FilterPrior& prior, const Squares& squares, Index output) {
   const Index taps = prior.root.rows();
   Matrix precision = Squares::of(squares.quadratic, output, design.outputs);
@@ -125,8 +128,7 @@ Parameters basis_function_start(const FreeEnergy& energy) {
                    .noise = Vector::Constant(design.outputs, kStartingNoise),
                    .trend = Matrix::Zero(sums.width() - 1, design.outputs),
                    .decay = Vector(design.axes())};
-  for (int a = 0; a < design.axes(); ++a)
-    start.decay[a] = std::min(kLargestDecay, 4 / std::pow(design.half_width[a], 2));
+  for (int a = 0; a < design.axes(); ++a) start.decay[a] = decay_bounds(design.half_width[a]).start;
   start.amplitude = 1 / std::sqrt(design.latents * FilterPrior(design, start).energy);
   for (Index i = 0; i < design.outputs; ++i) {
     const auto gram = Squares::of(sums.gram, i, design.outputs);

@@ -5,8 +5,8 @@
 
 namespace ggpcm::mean_field {
 
-/// The bounds of one axis's decay. Below the lower one, much of a filter would lie outside its lattice.
-[[nodiscard]] inline double smallest_decay(int half_width) { return std::min(0.25, 1.0 / (half_width * half_width)); }
+/// The lower Cholesky factor of (I + site)^-1.
+[[nodiscard]] Matrix covariance_root(Matrix site);
 
 /// The precision of one output's stacked whitened filters, given q(x).
 [[nodiscard]] Matrix filter_precision(const Design& design, const FilterPrior& prior, const Squares& squares,

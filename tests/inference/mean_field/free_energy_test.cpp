@@ -3,7 +3,7 @@
 #include "cases.hpp"
 #include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/parallel/profile.hpp"
-#include "inference/mean_field/finish.hpp"
+#include "inference/mean_field/coordinates.hpp"
 #include "inference/mean_field/sweeps.hpp"
 #include "support/world.hpp"
 
@@ -46,7 +46,7 @@ TEST(SerialFreeEnergy, GradientPassesFiniteDifferences) {
     const Coordinates coordinates(energy, origin, energy.evaluate(origin));
     const Vector x = 0.05 * Random(6).normals(coordinates.size());
     const Parameters at = coordinates.parameters(x);
-    const Vector gradient = coordinates.pull_back(x, energy.gradient(at, energy.evaluate(at)));
+    const Vector gradient = coordinates.gradient(x, at, energy.evaluate(at));
 
     // A random direction among the means, one among the covariances, and every other parameter by itself.
     const Index scalars = origin.noise.size() + 1 + origin.decay.size() + origin.trend.size(),
