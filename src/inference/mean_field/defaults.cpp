@@ -142,20 +142,21 @@ Candidates candidate_designs(const Layout& layout, const KernelSettings& setting
   Candidates candidates;
   for (double factor = 1;; factor *= candidates.designs.empty() ? 1.05 : defaults.ratio) {
     Design design = requested;
-    bool coarsest = true;
+    bool coarse = true, coarsest = true;
     for (int a = 0; a < layout.axes; ++a) {
       if (design.step[a] > 0) continue;
       const double largest = layout.extent(a) / std::max(3, design.half_width[a]);
       const double spacing = varies(layout, a) ? std::max(layout.spacing[a], 1e-9 * largest) : largest;
       design.step[a] = std::min(factor * spacing, largest);
-      coarsest = coarsest && design.step[a] * defaults.ratio > largest;
+      coarse = coarse && design.step[a] * defaults.ratio > largest;
+      coarsest = coarsest && design.step[a] == largest;
     }
     if (coarsest || affordable(design)) {
       candidates.designs.push_back(design);
+      if (coarse) break;
     } else {
       candidates.cut_by_budget = true;
     }
-    if (coarsest) break;
   }
   std::ranges::reverse(candidates.designs);
   return candidates;
