@@ -13,6 +13,7 @@ namespace ggpcm::grid {
 namespace {
 
 constexpr double kSmallTorus = 1 << 18;  // cells times outputs
+constexpr double kWorthCoarsening = 8;   // times fewer cells
 constexpr double kWorthWarning = 1e-6;   // of an output's variance
 
 /// Per dimension, the cells that a torus needs beyond the box.
@@ -75,10 +76,14 @@ PriorSampler::PriorSampler(const Communicator& comm, Log& log, const Lattice& la
   for (const Terms& group : group_by_reach(covariance.terms())) {
     Terms joined = near;
     joined.insert(joined.end(), group.begin(), group.end());
-    if (torus_cells(lattice, padding_for(lattice, joined)) <= most_cells) {
+    const double cells = torus_cells(lattice, padding_for(lattice, joined));
+    const GridShape strides = smooth_strides(lattice, group, outputs_);
+    const Lattice coarse = coarsen(lattice, strides);
+    const bool coarse_is_cheap = kWorthCoarsening * torus_cells(coarse, padding_for(coarse, group)) < cells;
+    if (cells <= kSmallTorus / outputs_ || (cells <= most_cells && !coarse_is_cheap)) {
       near = std::move(joined);
     } else {
-      added += add_part(lattice, group, smooth_strides(lattice, group, outputs_), 2 * most_cells);
+      added += add_part(lattice, group, strides, 2 * most_cells);
     }
   }
   if (!near.empty()) added += add_part(lattice, near, GridShape(shape_.size(), 1), most_cells);
