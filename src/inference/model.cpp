@@ -36,17 +36,17 @@ bool is_mean_field(const ModelSettings& settings) {
 FitResult fit_model(const Communicator& comm, Log& log, const Observations& data, const Layout& layout,
                     const ModelSettings& settings, const Record& resume, const Observer& observer) {
   if (layout.values == 0) throw InputError("there are no observed values to fit");
-  if (is_mean_field(settings)) throw InputError("MEANFIELD fit");
+  if (is_mean_field(settings)) return fit_mean_field(comm, log, data, layout, settings, resume, observer);
   return fit_kernel(comm, log, data, layout, settings, resume, observer);
 }
 
 std::unique_ptr<Posterior> load_posterior(const Layout& layout, const ModelSettings& settings, const Record& state) {
-  if (is_mean_field(settings)) throw InputError("MEANFIELD load");
+  if (is_mean_field(settings)) return load_mean_field(layout, settings, state);
   return load_kernel_posterior(layout, settings, state);
 }
 
 FitPlan plan_fit(const Layout& layout, const ModelSettings& settings, int ranks) {
-  if (is_mean_field(settings)) throw InputError("MEANFIELD plan");
+  if (is_mean_field(settings)) return plan_mean_field(layout, settings, ranks);
   const std::string engine = engine_for_learning(layout, settings);
   if (engine == "grid" && !layout.on_lattice()) {
     throw InputError("the grid engine needs points on an evenly spaced grid; use --engine blocks");
