@@ -86,7 +86,8 @@ def read_place(dataset: h5py.Dataset) -> Array:
 def from_hdf5(file: h5py.File) -> Fields:
     trials = texts(file.attrs.get("ggpcm_replicate", []))
     names = trials + texts(file.attrs["ggpcm_inputs"])
-    values = {name: item for name, item in file.items() if "_FillValue" in item.attrs and name not in names}
+    # Only as a group does the root list its members in the order in which they were written.
+    values = {name: item for name, item in file["/"].items() if "_FillValue" in item.attrs and name not in names}
     if not values:
         raise PlotError("the file holds no values")
     dimensions = [dimension[0].name.removeprefix("/") for dimension in next(iter(values.values())).dims]
