@@ -31,7 +31,9 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     parser.add_argument("-o", "--output", type=Path, help="the figure, as .png, .pdf or .svg (default: FILE as .png)")
     parser.add_argument("--outputs", type=items, metavar="A,B", help="the outputs to draw (default: the first few)")
     parser.add_argument("--select", type=items, default=[], metavar="NAME=VALUE,...", help="where to cut other inputs")
-    parser.add_argument("--kind", choices=["covariance", "spectrum", "coherence", "filter"], help="what to draw of a kernel file")
+    parser.add_argument(
+        "--kind", choices=["covariance", "spectrum", "coherence", "filter"], help="what to draw of a kernel file"
+    )
     parser.add_argument("--data", type=Path, metavar="MODEL", help="add a model's training points to a series")
     parser.add_argument("--inputs", type=items, metavar="X,Y", help="the inputs of a CSV file, if they are unclear")
     parser.add_argument("--dpi", type=int, default=130)

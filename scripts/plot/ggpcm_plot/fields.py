@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .files import Array, Fields
-from .panels import COLOUR, band, image, panel_grid, value_range
+from .panels import COLOUR, band, image, panel_grid, second_runs_across, value_range
 from .views import View, cut
 
 Z95 = 1.959964
@@ -36,12 +36,7 @@ def draw_series(axes: Axes, view: View, output: str, data: tuple[Array, Array] |
 def draw_map(axes: Axes, fields: Fields, view: View, name: str, title: str, **style: Any) -> None:
     (first, a), (second, b) = view.axes.items()
     values = view.values[name]
-    # A grid's last dimension runs across, as in an image, unless the names say otherwise.
-    swap = view.gridded
-    if first.lower().startswith(("x", "lon", "east")) or second.lower().startswith(("y", "lat", "north")):
-        swap = False
-    elif second.lower().startswith(("x", "lon", "east")):
-        swap = True
+    swap = second_runs_across(first, second, view.gridded)
     (x_name, x), (y_name, y) = ((second, b), (first, a)) if swap else ((first, a), (second, b))
     if view.gridded:
         drawn = image(axes, x, y, values if swap else values.T, **style)

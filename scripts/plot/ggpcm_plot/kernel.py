@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from .files import Array, PlotError, texts, units_of
-from .panels import COLOUR, band, image, panel_grid
+from .panels import COLOUR, band, image, panel_grid, second_runs_across
 
 DECADES = 7  # of a spectrum below its peak
 MAX_DRAWS = 8
@@ -30,7 +30,12 @@ class Kernel:
         scales = self.domain(name)
         fixed = [int(np.argmin(np.abs(scale[()]))) for scale in scales[:-2]]
         values: Array = self.file[name][(..., *fixed, *[slice(None)] * len(scales[-2:]), *pair)]
-        return scales[-2:], values
+        scales = scales[-2:]
+        if len(scales) == 2 and not second_runs_across(
+            scales[0].name.partition("_")[2], scales[1].name.partition("_")[2], True
+        ):
+            return scales[::-1], values.swapaxes(-1, -2)
+        return scales, values
 
     def draw(self, axes: Axes, name: str, pair: tuple[int, ...], title: str) -> None:
         scales, values = self.entry(name, pair)

@@ -31,6 +31,14 @@ def value_range(*arrays: Array) -> dict[str, float]:
     return {"vmin": finite.min(), "vmax": finite.max()} if finite.size else {}
 
 
+def second_runs_across(first: str, second: str, gridded: bool) -> bool:
+    """A grid's last dimension runs across, as in an image, unless the names say otherwise."""
+    across, up = ("x", "lon", "east"), ("y", "lat", "north")
+    if first.lower().startswith(across) or second.lower().startswith(up):
+        return False
+    return gridded or second.lower().startswith(across)
+
+
 def image(axes: Axes, x: Array, y: Array, values: Array, **style: Any) -> Any:
     """Draws values[y, x], whatever the order of the coordinates."""
     across, up = np.argsort(x), np.argsort(y)
