@@ -26,9 +26,11 @@ ConditionedModel::ConditionedModel(const Communicator& comm, Log& log, const Con
   if (!given || (where != nullptr && where->fill)) training = read_training_table(comm, log, options.model, model_);
 
   if (given) {
-    Table table = read_table(comm, log, source_like_training(comm, model_, options.given));
+    const DataSource source = source_like_training(comm, model_, options.given);
+    Table table = read_table(comm, log, source);
     replicates_ = table.schema.replicates;
-    table = Matching(log, table.schema, model_.schema, replicates_, "'" + options.given.path + "'").apply(table);
+    table = Matching(log, table.schema, model_.schema, replicates_, "'" + source.path + "'", !source.output_dim.empty())
+                .apply(table);
     fingerprint_ = fingerprint(comm, table);
     data_ = model_.scaling.observations(comm, table);
     if (comm.sum(data_.size()) == 0) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <limits>
-#include <numeric>
 
 #include "jobs/text.hpp"
 
@@ -12,15 +11,15 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-std::vector<int> match(const Names& file, const Names& model) {
-  std::vector<int> columns;
-  for (const std::string& name : model) columns.push_back(position_of(file, name));
+std::vector<int> match(const Names& file, const Names& model, bool by_name_alone) {
+  std::vector<int> columns(model.size());
+  std::ranges::transform(model, columns.begin(), [&](const std::string& name) { return position_of(file, name); });
   // Unmatched names pair up in order, if there are as many on each side.
   std::vector<int> spare;
   for (int c = 0; c < std::ssize(file); ++c) {
     if (position_of(model, file[c]) < 0) spare.push_back(c);
   }
-  if (std::ranges::count(columns, -1) != std::ssize(spare)) return columns;
+  if (by_name_alone || std::ranges::count(columns, -1) != std::ssize(spare)) return columns;
   auto next = spare.begin();
   for (int& column : columns) {
     if (column < 0) column = *next++;
@@ -29,8 +28,8 @@ std::vector<int> match(const Names& file, const Names& model) {
 }
 
 std::vector<int> match_columns(Log& log, const std::vector<Column>& file, const std::vector<Column>& model,
-                               const std::string& file_name) {
-  std::vector<int> columns = match(names_of(file), names_of(model));
+                               const std::string& file_name, bool by_name_alone = false) {
+  std::vector<int> columns = match(names_of(file), names_of(model), by_name_alone);
   for (std::size_t c = 0; c < model.size(); ++c) {
     if (columns[c] < 0) continue;
     const Column& found = file[columns[c]];
@@ -95,10 +94,10 @@ DataSource source_like_training(const Communicator& comm, const SavedModel& mode
 }
 
 Matching::Matching(Log& log, const Schema& file, const Schema& model, const Names& replicates,
-                   const std::string& file_name)
+                   const std::string& file_name, bool labelled_outputs)
     : schema_{model.inputs, model.outputs, model.covariates, file.replicate_name, replicates},
       inputs_(match_columns(log, file.inputs, model.inputs, file_name)),
-      outputs_(match_columns(log, file.outputs, model.outputs, file_name)),
+      outputs_(match_columns(log, file.outputs, model.outputs, file_name, labelled_outputs)),
       covariates_(match_columns(log, file.covariates, model.covariates, file_name)) {
   require_all(inputs_, model.inputs, "input", file_name);
   require_all(covariates_, model.covariates, "covariate", file_name);

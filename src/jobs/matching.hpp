@@ -8,12 +8,13 @@ namespace ggpcm {
 /// Fills in what `source` leaves empty from the model, as far as the file has those columns. Collective.
 [[nodiscard]] DataSource source_like_training(const Communicator& comm, const SavedModel& model, DataSource source);
 
-/// Columns are matched by name or, if their names differ and their numbers agree, by position.
+/// Columns are matched by name or, if their names differ and their numbers agree, by position. Outputs that are
+/// the labels of an --output-dim are matched by name alone, since the user did not list them.
 class Matching {
  public:
   /// A trial that is not among `replicates` gets a number past their end. Throws InputError if columns are missing.
   Matching(Log& log, const Schema& file, const Schema& model, const std::vector<std::string>& replicates,
-           const std::string& file_name);
+           const std::string& file_name, bool labelled_outputs = false);
 
   /// The rows with the model's columns. An output that the file lacks is unobserved.
   [[nodiscard]] Table apply(const Table& table) const;

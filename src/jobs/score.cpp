@@ -107,14 +107,19 @@ ScoreSummary run_score(const Communicator& comm, Log& log, const ScoreOptions& o
   if (options.on.path.empty()) throw InputError("name the held-out data with --on");
   ConditionedModel conditioned(comm, log, options.conditioning);
   const SavedModel& model = conditioned.model();
-  const std::unique_ptr<TableReader> reader = open_table(comm, log, source_like_training(comm, model, options.on));
-  const Matching matching(log, reader->schema(), model.schema, conditioned.replicates(), "'" + options.on.path + "'");
+  const DataSource source = source_like_training(comm, model, options.on);
+  const std::unique_ptr<TableReader> reader = open_table(comm, log, source);
+  const Matching matching(log, reader->schema(), model.schema, conditioned.replicates(), "'" + source.path + "'",
+                          !source.output_dim.empty());
 
   Scorer scorer(model.scaling, model.schema);
   Index incomplete = 0;
   const Index step = rows_per_chunk(comm, std::ssize(model.schema.outputs));
   for (Index begin = 0; begin < reader->rows(); begin += step) {
     const Table table = matching.apply(reader->read({begin, std::min(begin + step, reader->rows())}));
+    if (step >= reader->rows() && fingerprint(comm, table) == conditioned.data_fingerprint()) {
+      log.warn("these are the data that the model is conditioned on, so the scores flatter it");
+    }
     const std::vector<Index> rows = rows_to_score(model.scaling, table, incomplete);
     if (!comm.any(!rows.empty())) continue;
     Predictor& predictor = conditioned.predictor();

@@ -1,5 +1,6 @@
 """Checkpoints: signals, time limits, kill -9 and full disks, all for real."""
 
+import io
 import json
 import os
 import resource
@@ -9,6 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -41,7 +43,7 @@ def means(ggpcm, model="model.h5"):
 
 @pytest.mark.parametrize("method", ["structured", "map", "mean-field"])
 def test_a_fit_resumes_on_other_ranks_to_the_same_result(ggpcm, method):
-    fit = [*FIT, "--method", method, "--resume", "--max-iterations", 60]
+    fit = [*FIT, "--method", method, "--resume", "--max-iterations", 0]
     whole = ggpcm.json(*fit)
     expected = means(ggpcm)
     os.remove("model.h5")
@@ -52,8 +54,26 @@ def test_a_fit_resumes_on_other_ranks_to_the_same_result(ggpcm, method):
     assert not Path("model.h5").exists() and np.isfinite(means(ggpcm, CHECKPOINT)).all()
     last = ggpcm.json(*fit)
     assert last["resumed_from"] == second["iterations"] and not CHECKPOINT.exists()
-    assert last["free_energy"] == pytest.approx(whole["free_energy"], abs=2)
+    if method != "structured":  # whose free energy is a Monte Carlo estimate
+        assert last["free_energy"] == pytest.approx(whole["free_energy"], abs=1)
     np.testing.assert_allclose(means(ggpcm), expected, atol=0.1)
+
+
+def test_the_stochastic_stage_resumes_exactly(ggpcm):
+    def stage():
+        with h5py.File(io.BytesIO(CHECKPOINT.read_bytes())) as file:
+            return file["state/stage"].asstr()[()]
+
+    fit = [*FIT, "--max-iterations", 80, "--resume"]
+    whole = ggpcm.json(*fit)
+    job = start(ggpcm, *fit, *EVERY_STEP, until=CHECKPOINT)
+    while stage() != "filters":
+        time.sleep(0.002)
+    job.terminate()
+    job.communicate(timeout=120)
+    resumed = ggpcm.json(*fit)
+    assert 0 < resumed["resumed_from"] < resumed["iterations"] == whole["iterations"]
+    assert resumed["free_energy"] == pytest.approx(whole["free_energy"], abs=1e-6)
 
 
 @pytest.mark.parametrize(("number", "ranks"), [(signal.SIGTERM, 1), (signal.SIGUSR1, 1), (signal.SIGUSR1, 2)])

@@ -81,7 +81,15 @@ def test_an_error_on_one_rank_is_printed_once(ggpcm):
 def test_a_flag_overrides_the_deck_and_paths_start_at_the_deck(ggpcm, tmp_path):
     (tmp_path / "run").mkdir()
     shutil.move("data.csv", "run/data.csv")
-    deck = 'data = "data.csv"\noutput = "m.h5"\ninputs = ["t"]\noutputs = "a,b"\nkernel = "lcm"\nmethod = "map"\nlog = true'
+    deck = """
+        data = "data.csv"
+        output = "m.h5"
+        inputs = ["t"]
+        outputs = "a,b"
+        kernel = "lcm"
+        method = "map"
+        log = true
+    """
     (tmp_path / "run/deck.toml").write_text(deck)
     fit = ggpcm.json("fit", "--config", "run/deck.toml", "--kernel", "icm", "--outputs", "a", "--log=false")
     assert (fit["kernel"], fit["method"], list(fit["noise_sd"])) == ("icm", "map", ["a"])

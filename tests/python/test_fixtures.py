@@ -21,5 +21,7 @@ def test_a_saved_model_predicts_as_it_did(ggpcm, model):
 
 def test_a_saved_checkpoint_resumes(ggpcm):
     shutil.copy(FIXTURES / "stopped.h5.checkpoint", ".")
-    fit = ggpcm.json("fit", FIXTURES / "data.csv", "--inputs", "hour", "--max-iterations", 20, "--resume", "-o", "stopped.h5")
+    fit = ggpcm.json(
+        "fit", FIXTURES / "data.csv", "--inputs", "hour", "--max-iterations", 20, "--resume", "-o", "stopped.h5"
+    )
     assert fit["finished"] and fit["iterations"] > fit["resumed_from"] > 0

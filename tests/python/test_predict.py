@@ -186,3 +186,44 @@ def test_memory_does_not_grow_with_the_grid(ggpcm):
         return ggpcm.json("predict", "model.h5", *where, "-o", "out.nc", "--profile")["profile"]["memory.peak_bytes"][0]
 
     assert peak(2000) - peak(100) < 8e6  # one column of the larger grid would take 16e6
+
+
+def test_labelled_outputs_are_matched_by_name_alone(ggpcm):
+    columns = pair()
+    t, values = np.tile(columns["t"], 2), np.concatenate([columns["a"], columns["b"]])
+    write("long.csv", t=t, site=np.repeat(["a", "b"], 60), value=values)
+    ggpcm("fit", "long.csv", "--inputs", "t", "--output-dim", "site", "-o", "model.h5", *QUICK)
+    assert "flatter" in ggpcm.json("score", "model.h5", "--on", "long.csv")["warnings"][0]
+    write("other.csv", t=t, site=np.repeat(["a", "c"], 60), value=values)
+    scores = ggpcm.json("score", "model.h5", "--on", "other.csv")
+    assert list(scores["outputs"]) == ["a"] and "'c'" in scores["warnings"][0]
+    write("wide.csv", t=columns["t"], b=columns["b"])
+    assert ggpcm.json("score", "model.h5", "--on", "wide.csv")["outputs"]["b"]["rmse"] < 0.2
+
+
+def test_trials_and_channels_of_an_array_without_coordinates(ggpcm):
+    t = 0.2 * np.arange(30)
+    truth = np.array([[signal(t + 7 * trial), -2 * signal(t + 7 * trial)] for trial in range(3)])
+    hidden = np.zeros(truth.shape, bool)
+    hidden[1, 0, 10:20] = True
+    dimensions = ("trial", "channel", "time")
+    for name, missing in (("train.nc", hidden), ("test.nc", ~hidden)):
+        xr.Dataset({"v": (dimensions, np.where(missing, np.nan, truth))}).to_netcdf(name)
+    roles = ["--replicate", "trial", "--output-dim", "channel", "--step", "time=0.2"]
+    ggpcm("fit", "train.nc", *roles, "-o", "model.h5", *QUICK)
+    scores = ggpcm.json("score", "model.h5", "--on", "test.nc", ranks=2)["mean"]
+    assert scores["count"] == 10 and scores["rmse"] < 0.1
+    for where in (["--fill"], ["--like", "test.nc"]):
+        ggpcm("predict", "model.h5", *where, "--mean-only", "-o", "out.nc")
+        first = next(iter(xr.load_dataset("out.nc").values()))
+        np.testing.assert_allclose(first, truth[:, 0], atol=0.2)
+
+
+def test_a_mask_may_lack_a_dimension_that_was_selected(ggpcm):
+    time, x = np.arange(6.0), np.arange(8.0)
+    variables = {"a": (("time", "x"), np.sin(time[:, None] / 2 + x / 3)), "wet": ("x", (x > 2).astype("i1"))}
+    xr.Dataset(variables, {"time": time, "x": x}).to_netcdf("cube.nc")
+    ggpcm("fit", "cube.nc", "--outputs", "a", "--select", "time=1:4,x=1:7", "-o", "model.h5", *QUICK)
+    ggpcm("predict", "model.h5", "--fill", "--mask", "wet", "-o", "out.nc")
+    np.testing.assert_array_equal(xr.load_dataset("out.nc").a_mean.notnull(), np.tile(x[1:] > 2, (4, 1)))
+    assert "dry" in ggpcm.refuses("predict", "model.h5", "--fill", "--mask", "dry", "-o", "out.nc")
