@@ -14,7 +14,7 @@ import h5py
 import numpy as np
 import pytest
 import xarray as xr
-from tables import QUICK, pair, read, write
+from csv_tables import QUICK, pair, read, write
 
 FIT = ["fit", "data.csv", "--inputs", "t", "-o", "model.h5", "--max-iterations", 12]
 EVERY_STEP = ["--checkpoint-every", "00:00:00"]

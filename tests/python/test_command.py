@@ -7,7 +7,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from tables import QUICK, pair, read, write
+from csv_tables import QUICK, pair, read, write
 
 FIT = ["fit", "data.csv", "--inputs", "t", "-o", "model.h5", *QUICK]
 

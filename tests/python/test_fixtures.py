@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tables import read
+from csv_tables import read
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tables import QUICK, fit_and_predict, pair, signal, write
+from csv_tables import QUICK, fit_and_predict, pair, signal, write
 
 
 def same(one, other, tolerance=1e-3):

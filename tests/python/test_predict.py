@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import xarray as xr
+from csv_tables import QUICK, fit_and_predict, pair, read, signal, write
 from scipy import integrate, stats
-from tables import QUICK, fit_and_predict, pair, read, signal, write
 
 
 def test_predictions_equal_kriging_with_the_written_kernel(ggpcm):
