@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import h5py
 import numpy as np
@@ -18,8 +19,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PAIRS = [(0, 0), (0, 1), (1, 0), (1, 1)]
 COLOURS = {"f1": "tab:blue", "f2": "tab:red"}
 
-Array = NDArray[np.float64]
-Arrays = dict[str, Array]
+Array: TypeAlias = NDArray[np.float64]
+Arrays: TypeAlias = dict[str, Array]
 
 
 @dataclass(frozen=True)

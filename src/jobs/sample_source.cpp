@@ -75,6 +75,7 @@ class PosteriorSource final : public SampleSource {
 
 std::vector<Column> output_columns(const PriorOptions& prior) {
   std::vector<Column> columns;
+  columns.reserve(prior.outputs.size());
   for (const std::string& name : prior.outputs) columns.push_back({name});
   const std::vector<StateSpace>& systems = prior.model.settings.kernel.systems;
   const Index count = systems.empty() ? 1 : std::max<Index>(1, systems[0].c.rows());

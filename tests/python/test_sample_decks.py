@@ -71,7 +71,7 @@ def test_a_coloured_excitation_multiplies_the_spectrum_by_its_own(sample):
 
 def test_rotated_filters_have_the_prior_mean_kernel_of_their_matrices(sample):
     flags = ["--grid", "x=0:2:1,y=0:7:7", "--lags", "x=0:0.4:0.4,y=-0.4:0.4:0.4", "--frequencies", "x=0,y=0"]
-    found = sample("priors/rotated-filters.toml", *flags, "--draws", 60)
+    found = sample("priors/rotated-filters.toml", *flags, "--draws", 1000)
     mean = found["covariance"][..., 0, 0].mean(0)
     lags = np.array([[0.4, -0.4], [0.4, 0], [0.4, 0.4]])
     form = np.array([[1, -0.7], [-0.7, 1]]) + 2 * np.array([[3, -2.4], [-2.4, 3]])
