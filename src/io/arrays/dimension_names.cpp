@@ -209,6 +209,19 @@ void align(Variable& variable, const std::vector<Index>& shape, const Names& nam
   }
 }
 
+/// Vectors of different lengths, in a file of places to predict at, can only be the coordinates of a grid.
+void span_grid(std::vector<Variable>& variables, const DataSource& request, Log& log) {
+  const auto is_vector = [&](const std::string& name) {
+    const Variable* variable = find_variable(variables, name);
+    return variable != nullptr && variable->dimensions == Names{""};
+  };
+  if (request.inputs.size() < 2 || !std::ranges::all_of(request.inputs, is_vector)) return;
+  for (Variable& variable : variables) {
+    if (contains(request.inputs, variable.name)) variable.dimensions = {variable.name};
+  }
+  log.warn(fmt::format("the inputs in '{}' differ in length, so they are taken as the axes of a grid", request.path));
+}
+
 /// An input such as lat(y), alone on a dimension without coordinates, becomes that dimension's coordinate.
 void promote_coordinates(std::vector<Variable>& variables, const DataSource& request) {
   for (const std::string& name : request.inputs) {
@@ -259,6 +272,7 @@ void name_dimensions(std::vector<Variable>& variables, const DataSource& request
     return;
   }
   if (const Variable* found = main_variable(variables, request); found != nullptr) {
+    if (request.inputs_only && found->rank() == 1) span_grid(variables, request, log);
     const Variable main = *found;
     const Names names = grid_dimensions(main, variables, request, log);
     for (Variable& variable : variables) align(variable, main.shape, names);
