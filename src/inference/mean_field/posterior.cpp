@@ -6,7 +6,11 @@
 namespace ggpcm::mean_field {
 namespace {
 
-constexpr int kKernelDraws = 128;
+/// How many pairs of kernels to draw: fewer where many outputs make each one large.
+Index kernel_pairs(const Design& design) {
+  const Index coefficients = (design.taps().count() << design.axes()) * design.outputs * design.outputs;
+  return std::clamp<Index>(5'000'000 / coefficients, 10, 64);
+}
 
 /// Bumps exp(-sum_a rate_a (r_a / step_a - d_a)^2 / 2), with no weights yet.
 Bumps bumps_with(const Design& design, const Vector& rate, std::vector<int> half_width) {
@@ -70,7 +74,7 @@ class MeanFieldPosterior final : public Posterior {
     const Matrix mean = mean_filters(state_.design, state_.parameters, prior);
     KernelEnsemble ensemble;
     // Draws come in pairs either side of the mean, which takes the first-order sampling error out of their average.
-    for (int k = 0; k < kKernelDraws / 2; ++k) {
+    for (Index k = 0; k < kernel_pairs(state_.design); ++k) {
       const Matrix filters = draw_filters(state_, Random(seed_).stream(k));
       ensemble.draws.push_back(kernel_given(state_.design, prior, filters));
       ensemble.draws.push_back(kernel_given(state_.design, prior, 2 * mean - filters));

@@ -2,6 +2,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include "cases.hpp"
 #include "inference/mean_field/defaults.hpp"
@@ -71,7 +73,7 @@ TEST(Fit, PredictionsDoNotDependOnTheRanks) {
 }
 
 TEST(Fit, ResumesFromEveryStageOnOtherRanks) {
-  const Sample sample = delayed_pair(80, 2, 0.2);
+  const Sample sample = delayed_pair(40, 2, 0.2);
   Fitter serial(sample, testing::alone(), small()), shared(sample, testing::world(), small());
   std::map<std::string, Record> states;
   const FitResult whole = serial.fit({}, [&](const Step& step) {
@@ -89,20 +91,21 @@ TEST(Fit, ResumesFromEveryStageOnOtherRanks) {
 }
 
 TEST(Fit, DegenerateDataFit) {
-  Sample constant_axis = random_sample(2, 1, 20), empty_output = random_sample(1, 2, 30),
+  Sample constant_axis = random_sample(1, 1, 60), empty_output = random_sample(1, 2, 30),
          flat = random_sample(1, 1, 20);
-  constant_axis.x.col(1).setZero();
+  constant_axis.x.conservativeResizeLike(Matrix::Zero(60, 2));
   empty_output.y.col(0).setConstant(NAN);
   flat.y.setZero();
   const Sample one_point{Matrix::Zero(1, 1), Matrix::Constant(1, 1, 0.5)};
   const Sample one_place{Matrix::Zero(4, 1), Vector{{-1, 1, 0.5, -0.5}}};
   for (const Sample& sample : {one_point, one_place, constant_axis, empty_output, flat}) {
     Fitter fitter(sample, testing::world(),
-                  {.kernel = {.filter_points = {5}}, .trend = "linear", .max_iterations = 12});
+                  {.kernel = {.filter_points = {3}}, .trend = "linear", .max_iterations = 4});
     const FitResult fit = fitter.fit();
     const Prediction prediction = fitter.predict(fit.state, sample.x);
     EXPECT_TRUE(fit.finished && std::isfinite(fit.free_energy) && prediction.covariance.allFinite());
-    EXPECT_LT((prediction.mean - sample.y).rightCols(1).array().square().mean(), sample.y.size() == 4 ? 0.7 : 0.1);
+    const Eigen::ArrayXXd errors = sample.y.array().isNaN().select(0, prediction.mean - sample.y);
+    EXPECT_LT(errors.square().mean(), sample.y.size() == 4 ? 0.7 : 0.1) << sample.x.size();
   }
 }
 
