@@ -52,7 +52,7 @@ AWKWARD = {
 }
 
 
-@pytest.mark.parametrize("model", ["--engine dense", "--engine blocks", "--method mean-field"])
+@pytest.mark.parametrize("model", ["--engine dense", "--engine blocks", "--engine grid", "--method mean-field"])
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_data_fit(ggpcm, name, model):
     columns, tolerance = AWKWARD[name]
