@@ -1,9 +1,22 @@
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-march=native GGPCM_HAS_MARCH_NATIVE)
 
+# Each folder is one translation unit, since Eigen costs more to compile than most files do.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+
 # Warnings and code generation for one of the project's own targets.
 function(ggpcm_compile_options target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
   target_include_directories(${target} SYSTEM PRIVATE ${GGPCM_PRIVATE_INCLUDES})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -fopenmp-simd -fno-math-errno)
   # GCC 12 reports these inside its own AVX-512 intrinsics and std::string.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes the CSV, number, date, selection, pickle and LZF parsers under the address and undefined-behaviour sanitizers.
+# Fuzzes the CSV, number, date, duration, range, pickle and LZF parsers, under ASan and UBSan.
 #   fuzz.sh [SECONDS]   needs clang-16 and libclang-rt-16-dev; the corpus and any finding stay in build-fuzz/
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -9,7 +9,7 @@ mkdir -p build-fuzz/corpus
 
 # One translation unit, so that Eigen is parsed once.
 printf '#include "../%s"\n' tests/fuzz/parsers.cpp src/io/text/*.cpp src/io/readers/*.cpp src/io/files/file.cpp \
-  src/data/record.cpp src/parallel/{communicator,log,profile}.cpp >build-fuzz/all.cpp
+  src/data/record.cpp src/jobs/{batch,ranges}.cpp src/parallel/{communicator,log,profile}.cpp >build-fuzz/all.cpp
 read -ra libraries <<<"$(pkg-config --cflags --libs eigen3 fmt ompi-c)"
 clang++-16 -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
   -D_GLIBCXX_ASSERTIONS -DOMPI_SKIP_MPICXX -Iinclude -Isrc build-fuzz/all.cpp "${libraries[@]}" -o build-fuzz/parsers
@@ -17,9 +17,11 @@ clang++-16 -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined
 cd build-fuzz
 number=0
 for seed in 't,k,y\n1,a,2.5\n2,b,NA\n3,"a\nb",-1e3\n' 'Title\n\nt;k;y\r\n2024-01-31T12:00+01:00;1;1.234,5\r\n' \
-  '# t k y\n31/01/2024 1 2\n' 'hours since 1900-1-1 00:00:0.0' '5 March 2024 1:02:03.5 PM' '1:2' '-12.345e-3' '(lp0\nVa\\u03b1\np1\nag1\n'; do
+  '# t k y\n31/01/2024 1 2\n' 'hours since 1900-1-1 00:00:0.0' '5 March 2024 1:02:03.5 PM' \
+  '1-02:03:04' '0:1:0.25' '-12.345e-3' '(lp0\nVa\\u03b1\np1\nag1\n'; do
   number=$((number + 1))
   printf '%b' "$seed" >"corpus/seed$number"
 done
 # Open MPI keeps its memory until the process ends.
-ASAN_OPTIONS=detect_leaks=0 ./parsers corpus -seed=1 -max_len=256 -max_total_time="${1:-30}" -verbosity=0 -print_final_stats=1
+ASAN_OPTIONS=detect_leaks=0 ./parsers corpus -seed=1 -max_len=256 -len_control=0 \
+  -max_total_time="${1:-30}" -verbosity=0 -print_final_stats=1

@@ -10,14 +10,15 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import h5py
 import numpy as np
-import numpy.typing as npt
 import xarray as xr
 from harness import Command, Report, command_for, make_parser
+from numpy.typing import NDArray
 
-Array = npt.NDArray[np.float64]
+Array: TypeAlias = NDArray[np.float64]
 Hole = tuple[slice, ...]
 
 
@@ -99,7 +100,7 @@ def simulate_trials(delays: Array, trials: int, samples: int, random: np.random.
     length, channels = 2 * samples, len(delays)  # cut from a longer record, so that trials are not periodic
     frequency = np.fft.rfftfreq(length)
 
-    def coloured(gain: Array, count: int) -> npt.NDArray[np.complex128]:
+    def coloured(gain: Array, count: int) -> NDArray[np.complex128]:
         return np.asarray(np.fft.rfft(random.normal(size=(trials, count, length))) * gain / rmse(gain))
 
     rhythm = coloured(1 / np.hypot(1 - (frequency / 0.04) ** 2, 0.6 * frequency / 0.04), 1)

@@ -10,8 +10,10 @@
 namespace ggpcm {
 namespace {
 
-constexpr Index kMostValues = 300'000, kMostBins = 1 << 20, kMostNumbers = 1 << 22;
-constexpr Index kSphereBins = 4;
+constexpr Index kMostValues = 300'000, kMostBins = 1 << 20, kMostNumbers = 1 << 21;
+constexpr Index kVersions = 5;       // the data, and four simulations
+constexpr double kTaperWidth = 1.5;  // in bins
+constexpr Index kSphereBins = 4, kShortestAxis = 12;
 
 /// The bins on which the residuals are summed, and then the frequencies of their transform.
 struct Bins {
@@ -52,38 +54,6 @@ struct Bins {
   Vector width, highest;
 };
 
-struct Periodogram {
-  Vector power;
-  double copies = 1;  ///< about how many independent periodograms it averages
-};
-
-Periodogram residual_periodogram(const Communicator& comm, BlocksEngine& engine, const Layout& layout,
-                                 const Process& process, const Bins& bins) {
-  const Index size = cell_count(bins.shape);
-  const Index replicates = std::clamp<Index>(kMostNumbers / size / layout.outputs, 1, layout.replicates);
-  Matrix sums = Matrix::Zero(size, replicates * layout.outputs);
-  engine.whiten(process, kMostValues, [&](const Observations& values, Index row, double amount) {
-    if (values.replicate(row) >= replicates) return;
-    Index bin = 0;
-    for (int a = 0; a < layout.axes; ++a) {
-      const Index step = std::lround((values.x(row)[a] - layout.lower[a]) / bins.width[a] + 1e-4);
-      bin = bin * bins.shape[a] + std::clamp<Index>(step, 0, bins.shape[a] - 1);
-    }
-    sums(bin, values.replicate(row) * layout.outputs + values.output(row)) += amount;
-  });
-  comm.sum_in_place(elements(sums));
-  Periodogram result{Vector::Zero(size), static_cast<double>(replicates) * std::sqrt(layout.outputs)};
-  const Range columns = comm.share(sums.cols());
-  for (Index column = columns.begin; column < columns.end; ++column) {
-    Eigen::VectorXcd transform = sums.col(column).normalized().cast<Complex>();
-    fourier_transform(elements(transform), bins.shape);
-    result.power += transform.cwiseAbs2();
-  }
-  comm.sum_in_place(elements(result.power));
-  result.power.array() += 1e-200;
-  return result;
-}
-
 /// The sum over a box around each bin, wrapping round. Its sides are odd, or the whole axis.
 Vector box_sums(Vector values, const GridShape& shape, const GridShape& box) {
   Index stride = 1;
@@ -103,11 +73,59 @@ Vector box_sums(Vector values, const GridShape& shape, const GridShape& box) {
   return values;
 }
 
+/// The data's periodogram over what the process would give.
+struct Periodogram {
+  Vector log_power;
+  double copies = 1;  ///< about how many independent periodograms it averages
+};
+
+/// Tapered sums of K^-1 (y - trend) on the bins. Its columns run over the data and the simulations, then the outputs,
+/// then the replicates.
+Matrix binned_residuals(const Communicator& comm, BlocksEngine& engine, const Layout& layout, const Process& process,
+                        const Bins& bins, Index replicates) {
+  Matrix sums = Matrix::Zero(cell_count(bins.shape), kVersions * replicates * layout.outputs);
+  const auto add = [&](const Observations& values, Index row, std::span<const double> amounts) {
+    if (values.replicate(row) >= replicates) return;
+    Index bin = 0;
+    double taper = 1;  // Hann's, or a strong line would leak into the surroundings that it is measured against
+    for (int a = 0; a < layout.axes; ++a) {
+      const double offset = values.x(row)[a] - layout.lower[a];
+      bin = bin * bins.shape[a] + std::clamp<Index>(std::lround(offset / bins.width[a] + 1e-4), 0, bins.shape[a] - 1);
+      if (bins.shape[a] >= kShortestAxis) taper *= std::pow(std::sin(std::numbers::pi * offset / layout.extent(a)), 2);
+    }
+    Index column = kVersions * (values.replicate(row) * layout.outputs + values.output(row));
+    for (const double amount : amounts) sums(bin, column++) += taper * amount;
+  };
+  engine.whiten(process, kMostValues, kVersions - 1, Random(0), add);
+  comm.sum_in_place(elements(sums));
+  return sums;
+}
+
+Periodogram residual_periodogram(const Communicator& comm, BlocksEngine& engine, const Layout& layout,
+                                 const Process& process, const Bins& bins) {
+  const Index size = cell_count(bins.shape);
+  const Index replicates = std::clamp<Index>(kMostNumbers / size / layout.outputs, 1, layout.replicates);
+  const Matrix sums = binned_residuals(comm, engine, layout, process, bins, replicates);
+  Matrix power = Matrix::Constant(size, 2, 1e-200);  // of the data, and of the simulations
+  const Range columns = comm.share(sums.cols());
+  for (Index column = columns.begin; column < columns.end; ++column) {
+    const double scale = sums.middleCols(column / kVersions * kVersions + 1, kVersions - 1).norm() + 1e-200;
+    Eigen::VectorXcd transform = (sums.col(column) / scale).cast<Complex>();
+    fourier_transform(elements(transform), bins.shape);
+    power.col(column % kVersions == 0 ? 0 : 1) += transform.cwiseAbs2();
+  }
+  comm.sum_in_place(elements(power));
+  GridShape smoothing = bins.shape;
+  for (Index& side : smoothing) side = std::min<Index>(side, layout.axes == 1 ? 9 : 3);
+  const Vector expected = box_sums(power.col(1).array().log(), bins.shape, smoothing) / cell_count(smoothing);
+  return {power.col(0).array().log() - expected.array(), static_cast<double>(replicates) * std::sqrt(layout.outputs)};
+}
+
 /// Cubes, and slabs across each axis, which catch a cycle in time that has no one wavelength in space.
 std::vector<GridShape> trial_boxes(const Layout& layout, const Bins& bins) {
   std::vector<GridShape> boxes;
   for (int a = layout.sphere ? 3 : 0; a < layout.axes; ++a) {
-    for (Index side = 1; 12 * side <= bins.shape[a]; side = 2 * side + 1) {
+    for (Index side = 1; kShortestAxis * side <= bins.shape[a]; side = 2 * side + 1) {
       GridShape slab = bins.shape, cube = bins.shape;
       slab[a] = side;
       boxes.push_back(slab);
@@ -125,17 +143,18 @@ struct Peak {
   GridShape box;
 };
 
-Peak highest_peak(const Periodogram& periodogram, const Vector& log_power, const Bins& bins, const GridShape& box) {
+Peak highest_peak(const Periodogram& periodogram, const Bins& bins, const GridShape& box) {
   const Index axes = std::ssize(box);
   GridShape surround = box;
   for (Index a = 0; a < axes; ++a) surround[a] = std::min(bins.shape[a], 3 * box[a] + (axes == 1 ? 12 : 6));
   const auto inner = static_cast<double>(cell_count(box)), outer = static_cast<double>(cell_count(surround)) - inner;
-  // The level comes from the surroundings' geometric mean, which a steep slope hardly disturbs. log r - digamma(r)
-  // is how far that lies below the mean of r exponential variables.
-  const double r = periodogram.copies, bias = 1 / (2 * r) + 1 / (13 * r * r);
-  const Vector level =
-      ((box_sums(log_power, bins.shape, surround) - box_sums(log_power, bins.shape, box)).array() / outer + bias).exp();
-  const Vector ratios = box_sums(periodogram.power, bins.shape, box).cwiseQuotient(level) / inner;
+  // Geometric means are compared, so that neither a steep slope nor one sharp line raises a whole box. That of r
+  // exponential variables lies log r - digamma(r) below their mean.
+  const double r = periodogram.copies, bias = (1 / (2 * r) + 1 / (13 * r * r)) / inner;
+  const Vector inside = box_sums(periodogram.log_power, bins.shape, box);
+  const Vector ratios =
+      ((inside / inner - (box_sums(periodogram.log_power, bins.shape, surround) - inside) / outer).array() - bias)
+          .exp();
   Peak best{.ratio = 1.5, .box = box};
   for (Index bin = 0; bin < ratios.size(); ++bin) {
     if (ratios[bin] <= best.ratio * (1 + 1e-6)) continue;
@@ -148,7 +167,8 @@ Peak highest_peak(const Periodogram& periodogram, const Vector& log_power, const
     }
     if (!clear_of_zero || !resolved) continue;
     const double pooled = (inner * ratios[bin] + outer) / (inner + outer);
-    best = {r * ((inner + outer) * std::log(pooled) - inner * std::log(ratios[bin])), ratios[bin], bin, box};
+    best = {r / kTaperWidth * ((inner + outer) * std::log(pooled) - inner * std::log(ratios[bin])), ratios[bin], bin,
+            box};
   }
   return best;
 }
@@ -181,12 +201,12 @@ std::optional<SpectralLine> find_spectral_line(const Communicator& comm, BlocksE
   const std::vector<GridShape> boxes = trial_boxes(layout, bins);
   if (boxes.empty()) return std::nullopt;
   const Periodogram periodogram = residual_periodogram(comm, engine, layout, process, bins);
-  const Vector log_power = periodogram.power.array().log();
   Matrix found = Matrix::Zero(std::ssize(boxes), 3);
   for (Index k = comm.rank(); k < found.rows(); k += comm.size()) {
-    const Peak peak = highest_peak(periodogram, log_power, bins, boxes[k]);
+    const Peak peak = highest_peak(periodogram, bins, boxes[k]);
     // The best of many boxes gains about the logarithm of their number by chance.
-    const double chance = std::log(static_cast<double>(log_power.size()) / static_cast<double>(cell_count(boxes[k])));
+    const double chance =
+        std::log(static_cast<double>(cell_count(bins.shape)) / static_cast<double>(cell_count(boxes[k])));
     found.row(k) << peak.gain - chance, peak.ratio, static_cast<double>(peak.bin);
   }
   comm.sum_in_place(elements(found));

@@ -10,7 +10,7 @@
 namespace ggpcm {
 namespace {
 
-using Lines = std::vector<std::string>;
+using Sentences = std::vector<std::string>;
 
 std::string describe_axis(const SavedModel& model, int a) {
   const Layout& layout = model.layout;
@@ -27,7 +27,7 @@ std::string describe_axis(const SavedModel& model, int a) {
                      layout.period[a] > 0 ? ", periodic" : "");
 }
 
-void describe_data(const SavedModel& model, Lines& lines) {
+void describe_data(const SavedModel& model, Sentences& lines) {
   const Scaling& scaling = model.scaling;
   const Schema& schema = model.schema;
   lines.push_back(fmt::format("{} values to model", model.layout.values));
@@ -57,7 +57,7 @@ InspectSummary inspect_model(const Communicator& comm, const std::string& path) 
   const SavedModel model = read_model(comm, path);
   const FitResult& result = model.result;
   InspectSummary summary{result.finished ? "model" : "checkpoint", {}, model};
-  Lines& lines = summary.lines;
+  Sentences& lines = summary.lines;
   lines.push_back(fmt::format("{}: a {}, format {}, written by ggpcm {}", path, summary.content,
                               record.integer("format_version"), record.text("program_version")));
   lines.push_back(fmt::format("kernel {}, method {}, engine {}", model.options.settings.kernel.name,
@@ -85,7 +85,7 @@ InspectSummary run_inspect(const Communicator& comm, Log& log, const InspectOpti
 
   fit.model.check();
   InspectSummary summary{"data", describe_file(comm, fit.data.path)};
-  Lines& lines = summary.lines;
+  Sentences& lines = summary.lines;
   try {
     summary.model = read_training(comm, log, fit.data, fit.model).model;
   } catch (const InputError& error) {

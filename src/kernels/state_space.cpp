@@ -10,7 +10,6 @@
 #include "ggpcm/parallel/errors.hpp"
 
 namespace ggpcm {
-namespace {
 
 /// Over an interval, s becomes `propagator` s plus Gaussian noise with covariance `noise`.
 struct Evolution {
@@ -20,6 +19,8 @@ struct Evolution {
     return {next.propagator * propagator, next.propagator * noise * next.propagator.transpose() + next.noise};
   }
 };
+
+namespace {
 
 double norm(const Matrix& a) { return a.cwiseAbs().rowwise().sum().maxCoeff(); }
 

@@ -13,8 +13,8 @@ namespace {
 constexpr int kFirst = 1;  // Fortran's first index
 
 /// A matrix's sizes as Fortran takes them.
-struct Shape {
-  explicit Shape(const DistributedMatrix& a) : fields(a.descriptor()), rows(fields[2]), columns(fields[3]) {}
+struct Descriptor {
+  explicit Descriptor(const DistributedMatrix& a) : fields(a.descriptor()), rows(fields[2]), columns(fields[3]) {}
   [[nodiscard]] const int* descriptor() const { return fields.data(); }
   std::array<int, 9> fields;
   int rows, columns;
@@ -54,7 +54,7 @@ void solve_triangular(const DistributedMatrix& factor, Op op, DistributedMatrix&
   if (on_one_rank(b)) {
     return op == Op::plain ? solve_lower(factor.local(), b.local()) : solve_lower_transposed(factor.local(), b.local());
   }
-  const Shape l(factor), right(b);
+  const Descriptor l(factor), right(b);
   const double one = 1;
   pdtrsm_("L", "L", letter(op), "N", &right.rows, &right.columns, &one, factor.local().data(), &kFirst, &kFirst,
           l.descriptor(), b.local().data(), &kFirst, &kFirst, right.descriptor());
@@ -163,7 +163,7 @@ void DistributedMatrix::mirror_lower() {
 
 DistributedMatrix DistributedMatrix::transposed() const {
   DistributedMatrix result(*grid_, columns_, rows_);
-  const Shape in(*this), out(result);
+  const Descriptor in(*this), out(result);
   const double one = 1, zero = 0;
   pdtran_(&out.rows, &out.columns, &one, local_.data(), &kFirst, &kFirst, in.descriptor(), &zero, result.local_.data(),
           &kFirst, &kFirst, out.descriptor());
@@ -177,7 +177,7 @@ std::array<int, 9> DistributedMatrix::descriptor() const {
 
 bool cholesky_in_place(DistributedMatrix& a) {
   if (on_one_rank(a)) return cholesky_in_place(a.local());
-  const Shape shape(a);
+  const Descriptor shape(a);
   int info = 0;
   pdpotrf_("L", &shape.rows, a.local().data(), &kFirst, &kFirst, shape.descriptor(), &info);
   return !a.grid().comm().any(info != 0) && a.diagonal().allFinite();
@@ -192,7 +192,7 @@ void solve_lower_transposed(const DistributedMatrix& factor, DistributedMatrix& 
 }
 
 void invert_from_cholesky(DistributedMatrix& factor) {
-  const Shape shape(factor);
+  const Descriptor shape(factor);
   int info = 0;
   if (on_one_rank(factor)) {
     dpotri_("L", &shape.rows, factor.local().data(), &shape.fields[8], &info);
@@ -203,7 +203,7 @@ void invert_from_cholesky(DistributedMatrix& factor) {
 }
 
 void add_outer_product(double scale, const DistributedMatrix& a, Op op, double keep, DistributedMatrix& c) {
-  const Shape in(a), out(c);
+  const Descriptor in(a), out(c);
   pdsyrk_("L", letter(op), &out.rows, op == Op::plain ? &in.columns : &in.rows, &scale, a.local().data(), &kFirst,
           &kFirst, in.descriptor(), &keep, c.local().data(), &kFirst, &kFirst, out.descriptor());
 }
@@ -211,7 +211,7 @@ void add_outer_product(double scale, const DistributedMatrix& a, Op op, double k
 void multiply(double scale, const DistributedMatrix& a, Op op_a, const DistributedMatrix& b, Op op_b, double keep,
               DistributedMatrix& c) {
   if (on_one_rank(c)) return multiply(scale, a.local(), op_a, b.local(), op_b, keep, c.local());
-  const Shape left(a), right(b), out(c);
+  const Descriptor left(a), right(b), out(c);
   pdgemm_(letter(op_a), letter(op_b), &out.rows, &out.columns, op_a == Op::plain ? &left.columns : &left.rows, &scale,
           a.local().data(), &kFirst, &kFirst, left.descriptor(), b.local().data(), &kFirst, &kFirst, right.descriptor(),
           &keep, c.local().data(), &kFirst, &kFirst, out.descriptor());
@@ -230,7 +230,7 @@ Vector symmetric_eigen_in_place(DistributedMatrix& a) {
     comm.sum_in_place(elements(values));
     return values;
   }
-  const Shape shape(a);
+  const Descriptor shape(a);
   DistributedMatrix vectors(a.grid(), a.rows(), a.rows());
   Vector values(a.rows());
   std::vector<double> work(1);

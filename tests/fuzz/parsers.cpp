@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "ggpcm/jobs/batch.hpp"
+#include "ggpcm/jobs/places.hpp"
 #include "io/files/lzf.hpp"
 #include "io/readers/column_source.hpp"
 #include "io/readers/csv_census.hpp"
@@ -64,17 +66,23 @@ void parse_as_table(const Communicator& comm, std::string_view text) {
   require(table.rows() > 0 && table.inputs.allFinite() && !table.outputs.array().isInf().any());
 }
 
+/// A refusal is a right answer; any other exception is a finding.
+void unless_refused(const std::function<void()>& parse) {
+  try {
+    parse();
+  } catch (const InputError&) {
+    return;
+  }
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const Communicator* const comm = (MPI_Init(nullptr, nullptr), new Communicator(MPI_COMM_SELF));
   const std::string_view text(reinterpret_cast<const char*>(data), size);
-  for (const bool as_table : {false, true}) {
-    try {
-      as_table ? parse_as_table(*comm, text) : parse_as_cell(text);
-    } catch (const InputError&) {
-      continue;  // a refusal is a right answer; any other exception is a finding
-    }
-  }
+  unless_refused([&] { parse_as_cell(text); });
+  unless_refused([&] { parse_as_table(*comm, text); });
+  unless_refused([&] { require(parse_duration(std::string(text)) >= 0); });
+  unless_refused([&] { require(!parse_range(std::string(text), size % 2 == 0, "--grid").empty()); });
   return 0;
 }

@@ -25,9 +25,10 @@ class BlocksEngine : public Engine {
   virtual void simulate_scores(const Process& process, Index count, const Random& random,
                                const std::function<void(const Likelihood&)>& receive) = 0;
   /// Passes this rank's contributions to K^-1 (y - trend), for a coarse subset of at most about `values` values, as
-  /// (observations, row, amount). Contributions to one value are to be summed, over ranks too.
-  virtual void whiten(const Process& process, Index values,
-                      const std::function<void(const Observations&, Index, double)>& receive) = 0;
+  /// (observations, row, amounts). The first amount is for the data, and the others for `simulations` draws of the
+  /// process. Contributions to one value are to be summed, over ranks too.
+  virtual void whiten(const Process& process, Index values, Index simulations, const Random& random,
+                      const std::function<void(const Observations&, Index, std::span<const double>)>& receive) = 0;
 };
 
 /// `data` must outlive the engine. It may be empty on every rank, and then draws come from the prior.

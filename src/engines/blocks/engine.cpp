@@ -58,8 +58,7 @@ class BlockConditionals final : public BlocksEngine {
     const PhaseTimer timer("blocks.scores");
     const Index repeats = std::max<Index>(1, count / std::max<Index>(1, comm_.sum(std::ssize(choices))));
     for_each_block(process, choices, [&](const Arrangement::Choice& choice) {
-      const Ordering& ordering = arrangement_->ordering();
-      const Random own = random.stream(ordering.position(ordering.blocks()[choice.block].row));
+      const Random own = stream_of(choice, random);
       for (Index repeat = 0; repeat < repeats; ++repeat) {
         Likelihood score(process);
         system_.add_gradient(own.stream(repeat).normals(system_.size()),
@@ -71,13 +70,15 @@ class BlockConditionals final : public BlocksEngine {
     system_.report(comm_, log_);
   }
 
-  void whiten(const Process& process, Index values,
-              const std::function<void(const Observations&, Index, double)>& receive) override {
-    for_each_block(process, prepared(arrangement().coarsest(values)), [&](const Arrangement::Choice& /*choice*/) {
-      const Vector amounts = system_.by_mean(system_.whitened());
-      for (Index k = 0; k < amounts.size(); ++k) {
+  void whiten(const Process& process, Index values, Index simulations, const Random& random,
+              const std::function<void(const Observations&, Index, std::span<const double>)>& receive) override {
+    for_each_block(process, prepared(arrangement().coarsest(values)), [&](const Arrangement::Choice& choice) {
+      Matrix z(system_.size(), 1 + simulations);
+      z << system_.whitened(), stream_of(choice, random).normals(system_.size(), simulations);
+      const Matrix amounts = system_.by_mean(std::move(z)).transpose();
+      for (Index k = 0; k < amounts.cols(); ++k) {
         const auto [holder, row] = arrangement_->halo()[system_.ids()[k]];
-        receive(holder, row, amounts[k]);
+        receive(holder, row, {&amounts(0, k), static_cast<std::size_t>(amounts.rows())});
       }
     });
     system_.report(comm_, log_);
@@ -92,6 +93,11 @@ class BlockConditionals final : public BlocksEngine {
   std::vector<Arrangement::Choice> prepared(std::vector<Arrangement::Choice> choices) {
     arrangement_->prepare(choices);
     return choices;
+  }
+
+  [[nodiscard]] Random stream_of(const Arrangement::Choice& choice, const Random& random) const {
+    const Ordering& ordering = arrangement_->ordering();
+    return random.stream(ordering.position(ordering.blocks()[choice.block].row));
   }
 
   /// Factorises each block in turn. A failure stops this rank, until LocalSystem::report tells the others.

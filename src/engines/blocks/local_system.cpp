@@ -62,11 +62,10 @@ double LocalSystem::log_density(const Vector& z) const {
           static_cast<double>(block_size_) * std::log(2 * std::numbers::pi));
 }
 
-Vector LocalSystem::by_mean(const Vector& z) const {
-  Vector a = z;
-  a.head(size() - block_size_).setZero();
-  solve_lower_transposed(factor(), a);
-  return a;
+Matrix LocalSystem::by_mean(Matrix z) const {
+  z.topRows(size() - block_size_).setZero();
+  solve_lower_transposed(factor(), z);
+  return z;
 }
 
 // The derivative in K is that of log p(all) less that of log p(neighbours):

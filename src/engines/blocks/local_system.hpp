@@ -30,8 +30,8 @@ class LocalSystem {
 
   /// log p(block | neighbours)
   [[nodiscard]] double log_density(const Vector& z) const;
-  /// Its derivative in the mean of each value.
-  [[nodiscard]] Vector by_mean(const Vector& z) const;
+  /// Its derivative in the mean of each value, for each column.
+  [[nodiscard]] Matrix by_mean(Matrix z) const;
   /// Adds `weight` times its gradient: for noise and trend to `sum`, and for the kernel to gram().
   void add_gradient(const Vector& z, double weight, Likelihood& sum);
 

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm::grid {
@@ -38,18 +39,35 @@ MeanFunction Kriging::solve(int process, int replicate, const Vector& residuals)
     systems_.emplace(replicate, System{embedding_.route_from(values), Preconditioner(comm_, stencils_, values)});
   }
   System& system = systems_.at(replicate);
-  Vector noise(values.size());
+  const Matrix at_zero = covariance.at_zero();
+  Vector noise(values.size()), variance(values.size());
   for (Index i = 0; i < noise.size(); ++i) {
     noise[i] = processes_[process].noise_variance[values[i].output] + values[i].known_noise;
+    variance[i] = at_zero(values[i].output, values[i].output) + noise[i];
   }
-  const Vector alpha = conjugate_gradients(system, noise, residuals);
+  const Vector alpha = solve_with_jitter(system, noise, variance, residuals);
   BoxField weights(comm_, lattice_.shape, covariance.outputs());
   const Index first = weights.first_cell();
   for (Index i = 0; i < alpha.size(); ++i) weights.values()(values[i].cell - first, values[i].output) += alpha[i];
   return {comm_, lattice_, covariance, std::move(weights), embedding_.spread(system.route, alpha)};
 }
 
-Vector Kriging::conjugate_gradients(System& system, const Vector& noise, Vector residual) {
+Vector Kriging::solve_with_jitter(System& system, const Vector& noise, const Vector& variance,
+                                  const Vector& residuals) {
+  for (const double jitter : kJitters) {
+    std::optional<Vector> solution = conjugate_gradients(system, noise + jitter * variance, residuals);
+    if (!solution) continue;
+    if (jitter > 0) {
+      log_.warn(
+          fmt::format("a covariance matrix was not positive definite, so {:g} of its diagonal was added", jitter));
+    }
+    return std::move(*solution);
+  }
+  throw NumericalError(fmt::format("a covariance matrix is not positive definite, even with {:g} of its diagonal added",
+                                   kJitters.back()));
+}
+
+std::optional<Vector> Kriging::conjugate_gradients(System& system, const Vector& noise, Vector residual) {
   Vector solution = Vector::Zero(residual.size()), direction = system.preconditioner.apply(residual);
   const double start = comm_.sum(residual.dot(direction)), goal = start * settings_.tolerance * settings_.tolerance;
   double energy = start;
@@ -64,7 +82,7 @@ Vector Kriging::conjugate_gradients(System& system, const Vector& noise, Vector 
     add_to_counter("grid.iterations", 1);
     const Vector product = embedding_.multiply(system.route, direction) + noise.cwiseProduct(direction);
     const double curvature = comm_.sum(direction.dot(product));
-    if (!(curvature > 0)) throw NumericalError("conjugate gradients found a covariance that is not positive definite");
+    if (!(curvature > 0)) return std::nullopt;
     solution += energy / curvature * direction;
     residual -= energy / curvature * product;
     const Vector preconditioned = system.preconditioner.apply(residual);

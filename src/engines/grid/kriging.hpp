@@ -26,7 +26,9 @@ class Kriging {
     Route route;
     Preconditioner preconditioner;
   };
-  Vector conjugate_gradients(System& system, const Vector& noise, Vector residual);
+  Vector solve_with_jitter(System& system, const Vector& noise, const Vector& variance, const Vector& residuals);
+  /// Nothing if the matrix turns out to be indefinite.
+  std::optional<Vector> conjugate_gradients(System& system, const Vector& noise, Vector residual);
 
   const Communicator& comm_;
   Log& log_;

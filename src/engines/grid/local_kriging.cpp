@@ -26,7 +26,7 @@ LocalKriging::LocalKriging(const Lattice& lattice, const Covariance& covariance)
   for (const double jitter : kJitters) {
     factor_ = matrix;
     factor_.diagonal() *= 1 + std::max(jitter, 1e-12);  // a smooth field without noise is all but singular
-    if (cholesky_in_place(factor_)) return;
+    if (ggpcm::cholesky_in_place(factor_)) return;
   }
   throw NumericalError("the covariance of neighbouring cells is not positive definite");
 }
@@ -95,7 +95,7 @@ RowMatrix LocalKriging::interpolate_between(const BoxField& field, std::span<con
     for (const Index offset : offsets) cells.push_back(first + offset);
   }
   Matrix weights = covariances(places);
-  solve_lower(factor_, weights);
+  ggpcm::solve_lower(factor_, weights);
   solve_lower_transposed(factor_, weights);
   const RowMatrix near = field.fetch(cells);
   RowMatrix result(points.size(), outputs);

@@ -62,7 +62,7 @@ Stencil Stencils::build(const std::vector<StencilEntry>& entries, Index own) {
   for (const double jitter : kJitters) {  // not reported: it can slow the solver, but not change its answer
     gram_.fill_lower(sites, factor);
     for (Index i = 0; i < size; ++i) factor(i, i) = (factor(i, i) + entries[i].noise) * (1 + jitter);
-    if (!cholesky_in_place(factor)) continue;
+    if (!ggpcm::cholesky_in_place(factor)) continue;
     Matrix weights = Matrix::Zero(size, own);
     weights.bottomRows(own).setIdentity();
     solve_lower_transposed(factor, weights);
