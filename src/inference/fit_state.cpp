@@ -7,6 +7,7 @@ Record record_of(const Candidate& candidate) {
   Record record;
   record.put("parameters", Matrix(candidate.parameters));
   record.put("linear", candidate.structure.linear ? 1.0 : 0.0);
+  if (candidate.structure.delays.size() > 0) record.put("delays", Matrix(candidate.structure.delays));
   const auto& lines = candidate.structure.lines;
   if (lines.empty()) return record;
   Matrix table(std::ssize(lines), 2 * lines[0].frequency.size() + 1);
@@ -19,6 +20,7 @@ Record record_of(const Candidate& candidate) {
 
 Candidate candidate_from(const Record& record) {
   Candidate candidate{{{}, record.number("linear") != 0}, record.vector("parameters")};
+  if (record.has("delays")) candidate.structure.delays = record.vector("delays");
   if (!record.has("lines")) return candidate;
   for (const auto& row : record.matrix("lines").rowwise()) {
     const Index axes = row.size() / 2;

@@ -8,6 +8,7 @@
 
 #include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/linalg/quasi_newton.hpp"
+#include "inference/delays.hpp"
 #include "inference/engine_choice.hpp"
 #include "inference/fisher.hpp"
 #include "inference/fit_state.hpp"
@@ -55,8 +56,10 @@ class KernelFit {
     bool finished = true;
     try {
       if (state_.stage == "centre") fit_centre();
+      if (state_.stage == "delays") add_delays();
       if (state_.stage == "lines") add_lines();
       if (state_.stage == "trend") add_slopes();
+      if (state_.stage == "mode") refit_centre();
       if (state_.stage == "filters") fit_filters();
       const ProcessFamily family = family_of(state_.best);
       for (const auto& limit : family.kernel().limits_reached(family.kernel_part(state_.best.parameters))) {
@@ -170,7 +173,7 @@ class KernelFit {
 
   void fit_centre() {
     state_.converged = climb(state_.best, most_iterations());
-    begin("lines");
+    begin("delays");
   }
 
   void propose(Structure structure) {
@@ -200,6 +203,22 @@ class KernelFit {
     return gain > kEvidenceMargin;
   }
 
+  void add_delays() {
+    if (!state_.trial && settings_.kernel.name == "ggpcm" && layout_.axes == 1 && layout_.outputs > 1) {
+      // Delays far longer than the record make the outputs independent, and leave each one's own covariance as it is.
+      Structure structure = state_.best.structure;
+      structure.delays = Vector::LinSpaced(layout_.outputs, 0, 1e3 * layout_.outputs * layout_.extent(0));
+      const ProcessFamily apart(settings_, layout_, structure);
+      const Vector parameters = apart.extend(family_of(state_.best), state_.best.parameters);
+      structure.delays = find_delays(comm_, *guide_, layout_, apart.at(parameters, Detail::centre));
+      if (tune("V", 0) > 0)
+        for (double d : structure.delays) log_.note(fmt::format("delay {:.2f}", d / layout_.spacing[0]));
+      if (structure.delays.size() > 0) propose(std::move(structure));
+    }
+    if (state_.trial) settle_trial();
+    begin("lines");
+  }
+
   void add_lines() {
     const int most = find_kernel(settings_.kernel.name).takes_lines ? settings_.kernel.max_carriers : 0;
     while (std::ssize(state_.best.structure.lines) < most) {
@@ -218,9 +237,17 @@ class KernelFit {
 
   void add_slopes() {
     if (settings_.trend == "auto") {
-      if (!state_.trial) propose({state_.best.structure.lines, true});
+      if (!state_.trial) propose({state_.best.structure.lines, true, state_.best.structure.delays});
       settle_trial();
     }
+    begin("mode");
+  }
+
+  /// A trial that was kept may have stopped short of the mode.
+  void refit_centre() {
+    const Structure& structure = state_.best.structure;
+    if (!structure.lines.empty() || structure.delays.size() > 0)
+      state_.converged = climb(state_.best, most_iterations());
     begin("filters");
   }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/ggpcm_kernel.hpp"
+
 namespace ggpcm {
 namespace {
 
@@ -18,7 +20,9 @@ ProcessFamily::ProcessFamily(const ModelSettings& settings, const Layout& layout
       basis_{settings.trend != "none", structure.linear ? layout.axes : 0, layout.covariates},
       trend_sd_(Vector::Constant(basis_.size(), kCoefficientSd)),
       kernel_first_(static_cast<Index>(outputs_) * (1 + basis_.size())),
-      kernel_(make_kernel(settings.kernel, layout, structure.lines)) {
+      kernel_(structure.delays.size() > 0
+                  ? make_delayed_ggpcm_kernel(settings.kernel, layout, structure.lines, structure.delays)
+                  : make_kernel(settings.kernel, layout, structure.lines)) {
   trend_sd_.segment(basis_.constant ? 1 : 0, basis_.slopes).setConstant(kSlopeSd);
 }
 

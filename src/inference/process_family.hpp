@@ -11,6 +11,7 @@ namespace ggpcm {
 struct Structure {
   std::vector<SpectralLine> lines;
   bool linear = false;
+  Vector delays;  ///< where each output's delay starts; empty for none
 };
 
 /// Maps standard normal parameters to a process. They are each output's noise, the trend, then the kernel's own.
@@ -25,7 +26,7 @@ class ProcessFamily {
   [[nodiscard]] std::vector<Index> with_role(std::initializer_list<Role> roles) const;
 
   [[nodiscard]] Vector start() const;
-  /// The start, overwritten by the parameters of a family with fewer lines or no slopes.
+  /// The start, overwritten by the parameters of a family with fewer lines, no slopes, or neither delays nor lines.
   [[nodiscard]] Vector extend(const ProcessFamily& smaller, const Vector& parameters) const;
   /// The indices that `extend` leaves at their start.
   [[nodiscard]] std::vector<Index> added_to(const ProcessFamily& smaller) const;

@@ -4,55 +4,15 @@
 #include <cmath>
 #include <numbers>
 
-#include "ggpcm/linalg/fourier.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "inference/residual_bins.hpp"
 
 namespace ggpcm {
 namespace {
 
-constexpr Index kMostValues = 300'000, kMostBins = 1 << 20, kMostNumbers = 1 << 21;
 constexpr Index kVersions = 5;       // the data, and four simulations
 constexpr double kTaperWidth = 1.5;  // in bins
-constexpr Index kSphereBins = 4, kShortestAxis = 12;
-
-/// The bins on which the residuals are summed, and then the frequencies of their transform.
-struct Bins {
-  explicit Bins(const Layout& layout) : shape(layout.axes), width(layout.axes), highest(layout.axes) {
-    for (int a = 0; a < layout.axes; ++a) {
-      // Scattered points on a line are binned finely, or the rounding would add peaks of its own.
-      width[a] = layout.on_lattice() ? layout.step[a] : layout.spacing[a] / (layout.axes == 1 ? 4 : 0.7);
-      if (layout.sphere && a < 3) width[a] = layout.extent(a) / (kSphereBins - 1);
-      highest[a] = 0.5 / std::max(width[a], layout.spacing[a]);
-    }
-    const auto resize = [&] {
-      double bins = 1;
-      for (int a = 0; a < layout.axes; ++a) {
-        shape[a] = fast_transform_size(1 + std::lround(std::min(1e8, (layout.upper[a] - layout.lower[a]) / width[a])));
-        bins *= static_cast<double>(shape[a]);
-      }
-      return bins;
-    };
-    // Lines are sharpest along the longest axis, so coarsen it last.
-    while (resize() > std::min(kMostBins, kMostNumbers / layout.outputs)) {
-      const auto axis = std::ranges::min_element(shape, {}, [](Index n) { return n > 16 ? n : kMostNumbers - n; });
-      width[axis - shape.begin()] *= 2;
-    }
-  }
-
-  /// In cycles per working unit.
-  [[nodiscard]] double resolution(int axis) const { return 1 / (width[axis] * static_cast<double>(shape[axis])); }
-  /// The signed number of a bin's frequency on each axis.
-  [[nodiscard]] std::array<Index, kMaxAxes> wave(Index bin) const {
-    std::array<Index, kMaxAxes> numbers{};
-    for (Index a = std::ssize(shape) - 1; a >= 0; bin /= shape[a--]) {
-      numbers[a] = bin % shape[a] - (2 * (bin % shape[a]) > shape[a] ? shape[a] : 0);
-    }
-    return numbers;
-  }
-
-  GridShape shape;
-  Vector width, highest;
-};
+constexpr Index kWideBox = 7;
 
 /// The sum over a box around each bin, wrapping round. Its sides are odd, or the whole axis.
 Vector box_sums(Vector values, const GridShape& shape, const GridShape& box) {
@@ -79,33 +39,11 @@ struct Periodogram {
   double copies = 1;  ///< about how many independent periodograms it averages
 };
 
-/// Tapered sums of K^-1 (y - trend) on the bins. Its columns run over the data and the simulations, then the outputs,
-/// then the replicates.
-Matrix binned_residuals(const Communicator& comm, BlocksEngine& engine, const Layout& layout, const Process& process,
-                        const Bins& bins, Index replicates) {
-  Matrix sums = Matrix::Zero(cell_count(bins.shape), kVersions * replicates * layout.outputs);
-  const auto add = [&](const Observations& values, Index row, std::span<const double> amounts) {
-    if (values.replicate(row) >= replicates) return;
-    Index bin = 0;
-    double taper = 1;  // Hann's, or a strong line would leak into the surroundings that it is measured against
-    for (int a = 0; a < layout.axes; ++a) {
-      const double offset = values.x(row)[a] - layout.lower[a];
-      bin = bin * bins.shape[a] + std::clamp<Index>(std::lround(offset / bins.width[a] + 1e-4), 0, bins.shape[a] - 1);
-      if (bins.shape[a] >= kShortestAxis) taper *= std::pow(std::sin(std::numbers::pi * offset / layout.extent(a)), 2);
-    }
-    Index column = kVersions * (values.replicate(row) * layout.outputs + values.output(row));
-    for (const double amount : amounts) sums(bin, column++) += taper * amount;
-  };
-  engine.whiten(process, kMostValues, kVersions - 1, Random(0), add);
-  comm.sum_in_place(elements(sums));
-  return sums;
-}
-
 Periodogram residual_periodogram(const Communicator& comm, BlocksEngine& engine, const Layout& layout,
                                  const Process& process, const Bins& bins) {
   const Index size = cell_count(bins.shape);
-  const Index replicates = std::clamp<Index>(kMostNumbers / size / layout.outputs, 1, layout.replicates);
-  const Matrix sums = binned_residuals(comm, engine, layout, process, bins, replicates);
+  // Without a taper, a strong line would leak into the surroundings that it is measured against.
+  const Matrix sums = binned_residuals(comm, engine, layout, process, bins, kVersions - 1, true);
   Matrix power = Matrix::Constant(size, 2, 1e-200);  // of the data, and of the simulations
   const Range columns = comm.share(sums.cols());
   for (Index column = columns.begin; column < columns.end; ++column) {
@@ -118,14 +56,15 @@ Periodogram residual_periodogram(const Communicator& comm, BlocksEngine& engine,
   GridShape smoothing = bins.shape;
   for (Index& side : smoothing) side = std::min<Index>(side, layout.axes == 1 ? 9 : 3);
   const Vector expected = box_sums(power.col(1).array().log(), bins.shape, smoothing) / cell_count(smoothing);
-  return {power.col(0).array().log() - expected.array(), static_cast<double>(replicates) * std::sqrt(layout.outputs)};
+  return {power.col(0).array().log() - expected.array(),
+          static_cast<double>(bins.replicates) * std::sqrt(layout.outputs)};
 }
 
 /// Cubes, and slabs across each axis, which catch a cycle in time that has no one wavelength in space.
 std::vector<GridShape> trial_boxes(const Layout& layout, const Bins& bins) {
   std::vector<GridShape> boxes;
   for (int a = layout.sphere ? 3 : 0; a < layout.axes; ++a) {
-    for (Index side = 1; kShortestAxis * side <= bins.shape[a]; side = 2 * side + 1) {
+    for (Index side = 1; Bins::kShortestAxis * side <= bins.shape[a]; side = 2 * side + 1) {
       GridShape slab = bins.shape, cube = bins.shape;
       slab[a] = side;
       boxes.push_back(slab);
@@ -142,6 +81,20 @@ struct Peak {
   Index bin = 0;
   GridShape box;
 };
+
+/// A wide box on a knee of the spectrum stands above its surroundings as a whole, but not above both its neighbours.
+bool is_on_a_slope(const Vector& sums, const GridShape& shape, const GridShape& box, Index bin) {
+  Index stride = 1;
+  for (Index a = std::ssize(shape) - 1; a >= 0; stride *= shape[a--]) {
+    if (box[a] < kWideBox || box[a] == shape[a]) continue;
+    const Index place = bin / stride % shape[a];
+    for (const Index step : {box[a], shape[a] - box[a]}) {
+      const double beside = sums[bin + ((place + step) % shape[a] - place) * stride];
+      if (sums[bin] - beside < std::log(1.5) * static_cast<double>(cell_count(box))) return true;
+    }
+  }
+  return false;
+}
 
 Peak highest_peak(const Periodogram& periodogram, const Bins& bins, const GridShape& box) {
   const Index axes = std::ssize(box);
@@ -165,7 +118,7 @@ Peak highest_peak(const Periodogram& periodogram, const Bins& bins, const GridSh
       clear_of_zero = clear_of_zero || std::abs(wave[a]) > box[a] + 1;
       resolved = resolved && static_cast<double>(std::abs(wave[a])) * bins.resolution(a) <= bins.highest[a];
     }
-    if (!clear_of_zero || !resolved) continue;
+    if (!clear_of_zero || !resolved || is_on_a_slope(inside, bins.shape, box, bin)) continue;
     const double pooled = (inner * ratios[bin] + outer) / (inner + outer);
     best = {r / kTaperWidth * ((inner + outer) * std::log(pooled) - inner * std::log(ratios[bin])), ratios[bin], bin,
             box};
@@ -207,11 +160,13 @@ std::optional<SpectralLine> find_spectral_line(const Communicator& comm, BlocksE
     // The best of many boxes gains about the logarithm of their number by chance.
     const double chance =
         std::log(static_cast<double>(cell_count(bins.shape)) / static_cast<double>(cell_count(boxes[k])));
-    found.row(k) << peak.gain - chance, peak.ratio, static_cast<double>(peak.bin);
+    // The ladder can follow a broad peak in part, so a sharp one of like gain comes first.
+    const auto sharpness = 1 / std::sqrt(std::ranges::min(boxes[k]));
+    found.row(k) << sharpness * (peak.gain - chance - 1), peak.ratio, static_cast<double>(peak.bin);
   }
   comm.sum_in_place(elements(found));
   Index k = 0;
-  if (!(found.col(0).maxCoeff(&k) > 1)) return std::nullopt;
+  if (!(found.col(0).maxCoeff(&k) > 0)) return std::nullopt;
   return line_at({found(k, 0), found(k, 1), std::lround(found(k, 2)), boxes[k]}, bins, layout, process);
 }
 

@@ -29,12 +29,14 @@ class BumpTerm final : public Term {
         points_(lattice_points(half_width_)),
         map_(values_of(bumps.map).reshaped<Eigen::RowMajor>(axes_, axes_)),
         carrier_(values_of(bumps.carrier)),
+        delays_(values_of(bumps.delays)),
         coefficients_(bumps.real) {
     if (parts_ == 2) coefficients_.insert(coefficients_.end(), bumps.imaginary.begin(), bumps.imaginary.end());
     coefficients_.resize(parts_ * pairs_ * points_);
     heights_ = values_of(coefficients_);
     coefficients_.insert(coefficients_.end(), bumps.map.begin(), bumps.map.end());
     coefficients_.insert(coefficients_.end(), bumps.carrier.begin(), bumps.carrier.end());
+    coefficients_.insert(coefficients_.end(), bumps.delays.begin(), bumps.delays.end());
 
     for (int a = 0; a < axes_; ++a) {
       if (half_width_[a] > 0) wide_axes_.push_back(a);
@@ -54,14 +56,16 @@ class BumpTerm final : public Term {
   [[nodiscard]] const Reals& coefficients() const override { return coefficients_; }
 
   void add_values(const ConstMatrixRef& lags, MatrixRef values) const override {
-    with_axes([&]<int kAxes>() { forward<kAxes>(0, lags, values); });
+    if (delays_.size() == 0) return add_pair_values(0, pairs_, lags, values);
+    for (int pair = 0; pair < pairs_; ++pair) add_pair_values(pair, pairs_, lags, values.col(pair));
   }
   void add_pair_values(int pair, int /*pairs*/, const ConstMatrixRef& lags, MatrixRef values) const override {
     with_axes([&]<int kAxes>() { forward<kAxes>(pair, lags, values); });
   }
   void add_adjoint(const ConstMatrixRef& lags, const ConstMatrixRef& weights,
                    Eigen::Ref<Vector> adjoint) const override {
-    with_axes([&]<int kAxes>() { reverse<kAxes>(0, lags, weights, adjoint.data()); });
+    if (delays_.size() == 0) return add_pair_adjoint(0, pairs_, lags, weights, adjoint);
+    for (int pair = 0; pair < pairs_; ++pair) add_pair_adjoint(pair, pairs_, lags, weights.col(pair), adjoint);
   }
   void add_pair_adjoint(int pair, int /*pairs*/, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
                         Eigen::Ref<Vector> adjoint) const override {
@@ -69,7 +73,8 @@ class BumpTerm final : public Term {
   }
 
   // A bump at c transforms to (2 pi)^(K/2) exp(-2 pi^2 |eta|^2 - 2 pi i eta.c) / |U|, where eta = U^-T nu.
-  void add_spectrum(const ConstMatrixRef& frequencies, ComplexMatrix& spectrum) const override {
+  void add_spectrum(const ConstMatrixRef& frequencies, ComplexMatrix& total) const override {
+    ComplexMatrix spectrum = ComplexMatrix::Zero(total.rows(), total.cols());
     const Eigen::PartialPivLU<Matrix> lu(map_);
     const Matrix inverse = lu.inverse();
     const double scale = std::pow(kTwoPi, axes_ / 2.0) / std::abs(lu.determinant()) / parts_;
@@ -98,26 +103,39 @@ class BumpTerm final : public Term {
         spectrum.imag() += sign * real.rightCols(pairs_);
       }
     }
+    for (int pair = 0; pair < pairs_ && delays_.size() > 0; ++pair) {
+      for (Index f = 0; f < spectrum.rows(); ++f) {
+        spectrum(f, pair) *= std::polar(1.0, -kTwoPi * frequencies(f, 0) * delay_of(pair));
+      }
+    }
+    total += spectrum;
   }
 
   [[nodiscard]] Matrix inverse_scale() const override { return map_; }
 
   [[nodiscard]] Vector reach() const override {
     const Matrix inverse = map_.inverse();
-    return inverse.cwiseAbs().lazyProduct(centres_.bottomRows(1).transpose()) + 6.1 * inverse.rowwise().norm();
+    Vector reach = inverse.cwiseAbs().lazyProduct(centres_.bottomRows(1).transpose()) + 6.1 * inverse.rowwise().norm();
+    if (delays_.size() > 0) reach[0] += delays_.maxCoeff() - delays_.minCoeff();
+    return reach;
   }
 
  private:
   /// The bumps at one group of lags: bump (i, o) of part p is factor[p] inner[i] outer[o].
   template <int kAxes>
   struct Basis {
-    explicit Basis(const BumpTerm& term) {
+    Basis(const BumpTerm& term, int pair) : delay(term.delay_of(pair)) {
       if (term.points_ > 1) inner.resize(term.inner_), outer.assign(term.outer_, Lanes::Ones());
     }
+    double delay;
     std::array<Lanes, kAxes> lag, u;
     std::array<Lanes, 2> factor;
     std::vector<Lanes> inner, outer, line;
   };
+
+  [[nodiscard]] double delay_of(int pair) const {
+    return delays_.size() > 0 ? delays_[pair / delays_.size()] - delays_[pair % delays_.size()] : 0;
+  }
 
   template <class Call>
   void with_axes(Call call) const {
@@ -164,6 +182,7 @@ class BumpTerm final : public Term {
   template <int kAxes>
   bool fill(Basis<kAxes>& basis, const ConstMatrixRef& lags, Index first, Index count) const {
     for (int a = 0; a < kAxes; ++a) basis.lag[a] = load_lanes(lags.col(a).data() + first, count);
+    basis.lag[0] -= basis.delay;
     Lanes narrow = Lanes::Zero(), outside = Lanes::Zero();
 #pragma GCC unroll 4
     for (int a = 0; a < kAxes; ++a) {
@@ -194,7 +213,7 @@ class BumpTerm final : public Term {
 
   template <int kAxes>
   [[gnu::flatten]] void forward(int first_pair, const ConstMatrixRef& lags, MatrixRef& values) const {
-    Basis<kAxes> basis(*this);
+    Basis<kAxes> basis(*this, first_pair);
     for (Index first = 0; first < lags.rows(); first += kLanes) {
       const Index count = std::min(kLanes, lags.rows() - first);
       if (!fill(basis, lags, first, count)) continue;
@@ -245,7 +264,8 @@ class BumpTerm final : public Term {
   [[gnu::flatten]] void reverse(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
                                 double* adjoint) const {
     constexpr Index kHalf = kLanes / 2;
-    Basis<kAxes> basis(*this);
+    Basis<kAxes> basis(*this, first_pair);
+    Lanes by_lag = Lanes::Zero();  // on the first axis
     std::vector<HalfLanes> by_heights(weights.cols() * parts_ * points_, HalfLanes::Zero());
     std::array<Lanes, kAxes*(kAxes + 1)> by_geometry;  // the map, then the carrier
     by_geometry.fill(Lanes::Zero());
@@ -277,7 +297,9 @@ class BumpTerm final : public Term {
 #pragma GCC unroll 4
         for (int b = 0; b < kAxes; ++b) by_geometry[a * kAxes + b] += by_u * basis.lag[b];
         if (parts_ == 2) by_geometry[kAxes * kAxes + a] += by_angle * basis.lag[a];
+        if (delays_.size() > 0) by_lag += by_u * map_(a, 0);
       }
+      if (delays_.size() > 0 && parts_ == 2) by_lag += by_angle * carrier_[0];
     }
     const HalfLanes* by_height = by_heights.data();
     for (Index p = 0; p < weights.cols(); ++p) {
@@ -286,6 +308,10 @@ class BumpTerm final : public Term {
       }
     }
     for (Index k = 0; k < map_.size() + carrier_.size(); ++k) adjoint[heights_.size() + k] += by_geometry[k].sum();
+    if (delays_.size() == 0) return;
+    double* by_delays = adjoint + coefficients_.size() - delays_.size();
+    by_delays[first_pair / delays_.size()] -= by_lag.sum();
+    by_delays[first_pair % delays_.size()] += by_lag.sum();
   }
 
   int axes_, pairs_, parts_;
@@ -293,8 +319,8 @@ class BumpTerm final : public Term {
   std::vector<double> spacing_;
   Index points_, inner_ = 1, outer_ = 1;
   Matrix map_;
-  Vector carrier_;
-  Reals coefficients_;  // the heights' real and imaginary parts, the map, the carrier
+  Vector carrier_, delays_;
+  Reals coefficients_;  // the heights' real and imaginary parts, the map, the carrier, the delays
   Vector heights_;
   Matrix centres_;  // points x axes
   std::array<std::array<double, kSegment>, kMaxAxes> decay_{};

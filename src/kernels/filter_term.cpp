@@ -15,6 +15,7 @@ class FilterTerm final : public Term {
         spacing_(bumps.spacing),
         map_(bumps.map),
         carrier_(values_of(bumps.carrier)),
+        delays_(values_of(bumps.delays)),
         real_(values_of(taps.real)),
         imaginary_(values_of(taps.imaginary)),
         own_(values_of(own).asDiagonal()) {
@@ -22,6 +23,37 @@ class FilterTerm final : public Term {
   }
 
   [[nodiscard]] Matrix filters(const ConstMatrixRef& points) const override {
+    Matrix result = undelayed_filters(points);
+    for (Index i = 0; i < delays_.size(); ++i) {
+      Matrix earlier = points;
+      earlier.col(0).array() -= delays_[i];
+      const auto of_output = Eigen::seq(i, Eigen::last, delays_.size());
+      result(Eigen::all, of_output) = undelayed_filters(earlier)(Eigen::all, of_output);
+    }
+    return result;
+  }
+
+  [[nodiscard]] const Reals& coefficients() const override { return bumps_->coefficients(); }
+  void add_values(const ConstMatrixRef& lags, MatrixRef values) const override { bumps_->add_values(lags, values); }
+  void add_pair_values(int pair, int pairs, const ConstMatrixRef& lags, MatrixRef values) const override {
+    bumps_->add_pair_values(pair, pairs, lags, values);
+  }
+  void add_adjoint(const ConstMatrixRef& lags, const ConstMatrixRef& weights,
+                   Eigen::Ref<Vector> adjoint) const override {
+    bumps_->add_adjoint(lags, weights, adjoint);
+  }
+  void add_pair_adjoint(int pair, int pairs, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
+                        Eigen::Ref<Vector> adjoint) const override {
+    bumps_->add_pair_adjoint(pair, pairs, lags, weights, adjoint);
+  }
+  void add_spectrum(const ConstMatrixRef& frequencies, ComplexMatrix& spectrum) const override {
+    bumps_->add_spectrum(frequencies, spectrum);
+  }
+  [[nodiscard]] Matrix inverse_scale() const override { return bumps_->inverse_scale(); }
+  [[nodiscard]] Vector reach() const override { return bumps_->reach(); }
+
+ private:
+  [[nodiscard]] Matrix undelayed_filters(const ConstMatrixRef& points) const {
     const InputMap map(map_);
     const Index count = lattice_points(half_width_), entries = real_.size() / count;
     const Matrix u = points * map.forward.transpose();
@@ -46,31 +78,11 @@ class FilterTerm final : public Term {
     return both;
   }
 
-  [[nodiscard]] const Reals& coefficients() const override { return bumps_->coefficients(); }
-  void add_values(const ConstMatrixRef& lags, MatrixRef values) const override { bumps_->add_values(lags, values); }
-  void add_pair_values(int pair, int pairs, const ConstMatrixRef& lags, MatrixRef values) const override {
-    bumps_->add_pair_values(pair, pairs, lags, values);
-  }
-  void add_adjoint(const ConstMatrixRef& lags, const ConstMatrixRef& weights,
-                   Eigen::Ref<Vector> adjoint) const override {
-    bumps_->add_adjoint(lags, weights, adjoint);
-  }
-  void add_pair_adjoint(int pair, int pairs, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
-                        Eigen::Ref<Vector> adjoint) const override {
-    bumps_->add_pair_adjoint(pair, pairs, lags, weights, adjoint);
-  }
-  void add_spectrum(const ConstMatrixRef& frequencies, ComplexMatrix& spectrum) const override {
-    bumps_->add_spectrum(frequencies, spectrum);
-  }
-  [[nodiscard]] Matrix inverse_scale() const override { return bumps_->inverse_scale(); }
-  [[nodiscard]] Vector reach() const override { return bumps_->reach(); }
-
- private:
   std::shared_ptr<const Term> bumps_;
   std::vector<int> half_width_;
   std::vector<double> spacing_;
   Reals map_;
-  Vector carrier_, real_, imaginary_;
+  Vector carrier_, delays_, real_, imaginary_;
   Matrix own_;
 };
 

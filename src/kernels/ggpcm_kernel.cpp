@@ -24,15 +24,19 @@ constexpr double kLevelSd = 1.0, kSlopeSd = 0.7, kAmplitudeSd = 1.2, kOutputAmpl
 constexpr double kRungShiftSd = 0.6, kAnisotropySd = 1.0, kRungAnisotropySd = 0.4;
 constexpr double kShearSd = 0.5, kRungShearSd = 0.25;
 constexpr double kLineLengthSd = 1.5, kLineHeadroom = 10;
+constexpr double kDelaySd = 1;  // in spacings
 // Medians of eps, and of the rungs' departure from the shared mixing.
 constexpr double kFilterSpread = 0.3, kMixingSpread = 0.5;
 
 class GgpcmKernel final : public Kernel {
  public:
-  GgpcmKernel(const KernelSettings& settings, const Layout& layout, const std::vector<SpectralLine>& lines)
+  GgpcmKernel(const KernelSettings& settings, const Layout& layout, const std::vector<SpectralLine>& lines,
+              const Vector& delays)
       : Kernel(layout.axes, layout.outputs),
         geometry_(settings, layout),
-        latents_(settings.latents > 0 ? settings.latents : std::min(layout.outputs, kMaxLatents)) {
+        latents_(settings.latents > 0 ? settings.latents : std::min(layout.outputs, kMaxLatents)),
+        delays_(delays),
+        delay_sd_(kDelaySd * layout.spacing[0] + (delays.size() > 0 ? delays.cwiseAbs().maxCoeff() / 4 : 0)) {
     const int rungs =
         settings.components > 0
             ? settings.components
@@ -51,6 +55,7 @@ class GgpcmKernel final : public Kernel {
       rung.mixing = declare(Role::centre, outputs() > 1 ? outputs() * latents_ : 0);
       add(std::move(rung), settings, layout);
     }
+    delay_ = declare(Role::centre, delays.size());
     for (const SpectralLine& line : lines) {
       Component component{.latents = latents_, .amplitude = std::sqrt(line.variance), .line = line};
       component.lengths.resize(geometry_.groups());
@@ -245,6 +250,7 @@ class GgpcmKernel final : public Kernel {
         const double width = 1 / (2 * std::numbers::pi * c.line.length[a]);
         bumps.carrier.push_back(geometry_.on_sphere(a) ? Real(0) : c.line.frequency[a] + width * p[c.frequency + a]);
       }
+      for (Index i = 0; i < delays_.size(); ++i) bumps.delays.push_back(delays_[i] + delay_sd_ * p[delay_ + i]);
       terms.push_back(make_filter_term(bumps, taps, own));
     }
     return terms;
@@ -252,7 +258,10 @@ class GgpcmKernel final : public Kernel {
 
   Geometry geometry_;
   int latents_;
-  Index level_ = 0, anisotropy_ = 0, shear_ = 0, mixing_ = 0, spread_ = 0;  // where the shared parameters begin
+  Vector delays_;
+  double delay_sd_;
+  Index level_ = 0, anisotropy_ = 0, shear_ = 0, mixing_ = 0, spread_ = 0,
+        delay_ = 0;  // where the shared parameters begin
   std::vector<Component> components_;
 };
 
@@ -260,7 +269,12 @@ class GgpcmKernel final : public Kernel {
 
 std::unique_ptr<Kernel> make_ggpcm_kernel(const KernelSettings& settings, const Layout& layout,
                                           const std::vector<SpectralLine>& lines) {
-  return std::make_unique<GgpcmKernel>(settings, layout, lines);
+  return std::make_unique<GgpcmKernel>(settings, layout, lines, Vector());
+}
+
+std::unique_ptr<Kernel> make_delayed_ggpcm_kernel(const KernelSettings& settings, const Layout& layout,
+                                                  const std::vector<SpectralLine>& lines, const Vector& delays) {
+  return std::make_unique<GgpcmKernel>(settings, layout, lines, delays);
 }
 
 }  // namespace ggpcm

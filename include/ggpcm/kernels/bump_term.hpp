@@ -18,6 +18,7 @@ struct Bumps {
   Reals carrier;                ///< per axis; empty for none
   Reals real;                   ///< Re A_d(i, k) at d + points (i N + k)
   Reals imaginary;              ///< Im A_d(i, k), only with a carrier
+  Reals delays;                 ///< per output, along the first axis: K_ik(r) becomes K_ik(r - delay_i + delay_k)
 };
 [[nodiscard]] std::shared_ptr<const Term> make_bump_term(const Bumps& bumps);
 

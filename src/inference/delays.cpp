@@ -1,0 +1,106 @@
+#include "inference/delays.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ggpcm/parallel/profile.hpp"
+#include "inference/residual_bins.hpp"
+
+namespace ggpcm {
+namespace {
+
+constexpr double kLongestDelay = 0.125;  // of the record
+constexpr double kLeastHeight = 4;       // of a peak, in standard deviations of the correlation
+
+struct CorrelationPeak {
+  double height = 0, lag = 0;  // the lag is in bins
+};
+
+/// `correlation` is periodic. Of peaks of like height, as a cycle gives, the nearest to lag 0 wins.
+CorrelationPeak peak_of(const Vector& correlation, Index reach) {
+  const Index n = correlation.size();
+  const auto at = [&](Index lag) { return std::abs(correlation[(lag + n) % n]); };
+  const auto merit = [&](Index lag) { return at(lag) * (1 - 0.3 * std::abs(lag) / static_cast<double>(reach)); };
+  Index best = 0;
+  std::vector<double> sizes;
+  for (Index lag = -2 * reach; lag <= 2 * reach; ++lag) {
+    sizes.push_back(at(lag));
+    if (std::abs(lag) <= reach && merit(lag) > merit(best) * (1 + 1e-6)) best = lag;
+  }
+  std::ranges::nth_element(sizes, sizes.begin() + 2 * reach);
+  const double sd = sizes[2 * reach] / 0.6745 + 1e-300, bend = 2 * at(best) - at(best - 1) - at(best + 1);
+  const double vertex = bend > 0 ? std::clamp((at(best + 1) - at(best - 1)) / (2 * bend), -0.5, 0.5) : 0;
+  return {at(best) / sd, static_cast<double>(best) + vertex};
+}
+
+/// Delays d with d_i - d_k = lags(i, k) along the spanning forest of the highest peaks. Each tree is centred on 0.
+Vector along_highest_peaks(const Matrix& heights, const Matrix& lags) {
+  const Index outputs = heights.rows();
+  Vector delays = Vector::Zero(outputs);
+  Eigen::ArrayXd tree_of = Eigen::ArrayXd::Constant(outputs, -1);
+  for (Index root = 0; root < outputs; ++root) {
+    if (tree_of[root] >= 0) continue;
+    const auto tree = static_cast<double>(root);
+    tree_of[root] = tree;
+    while (true) {
+      const Vector outside = (tree_of < 0).cast<double>(), inside = (tree_of == tree).cast<double>();
+      Index child = 0, parent = 0;
+      if ((outside.asDiagonal() * heights * inside.asDiagonal()).maxCoeff(&child, &parent) < kLeastHeight) {
+        delays -= inside * (inside.dot(delays) / inside.sum());
+        break;
+      }
+      delays[child] = delays[parent] + lags(child, parent);
+      tree_of[child] = tree;
+    }
+  }
+  return delays;
+}
+
+}  // namespace
+
+// The score for adding c sqrt(S_ii S_kk) exp(-2 pi i nu d) to S_ik is, as a function of d, the cross-correlation of the
+// two outputs' residuals, each filtered by the root of its own spectrum.
+Vector find_delays(const Communicator& comm, BlocksEngine& engine, const Layout& layout, const Process& independent) {
+  const PhaseTimer timer("fit.delays");
+  const Bins bins(layout);
+  const Index n = bins.shape[0], outputs = layout.outputs, reach = std::lround(kLongestDelay * static_cast<double>(n));
+  if (n < Bins::kShortestAxis) return {};
+  const GridShape padded = {fast_transform_size(n + 2 * reach + 1)};
+  const Index size = padded[0];
+  ComplexMatrix transforms = ComplexMatrix::Zero(size, outputs * bins.replicates);
+  transforms.topRows(n) = binned_residuals(comm, engine, layout, independent, bins, 0, false);
+  for (auto column : transforms.colwise()) fourier_transform({column.data(), static_cast<std::size_t>(size)}, padded);
+  constexpr Index kBatch = 256;
+  for (Index first = 0; first < size; first += kBatch) {
+    const Index count = std::min(kBatch, size - first);
+    const Vector waves = Vector::LinSpaced(count, static_cast<double>(first), static_cast<double>(first + count - 1));
+    const auto period = static_cast<double>(size);
+    const ComplexMatrix spectrum = independent.covariance.spectrum(
+        (waves.array().min(period - waves.array()) / (period * bins.width[0])).matrix());
+    for (Index column = 0; column < transforms.cols(); ++column) {
+      transforms.col(column).segment(first, count).array() *=
+          spectrum.col(column % outputs * (outputs + 1)).real().array().max(0.0).sqrt();
+    }
+  }
+
+  Matrix heights = Matrix::Zero(outputs, outputs), lags = heights;
+  for (Index i = 0, pair = 0; i < outputs; ++i) {
+    for (Index k = 0; k < i; ++k) {
+      if (pair++ % comm.size() != comm.rank()) continue;
+      Eigen::VectorXcd cross = Eigen::VectorXcd::Zero(size);
+      for (Index first = 0; first < transforms.cols(); first += outputs) {
+        cross += transforms.col(first + i).cwiseProduct(transforms.col(first + k).conjugate());
+      }
+      fourier_transform(elements(cross), padded, Direction::backward);
+      const CorrelationPeak peak = peak_of(cross.real(), reach);
+      heights(i, k) = heights(k, i) = peak.height;
+      lags(i, k) = peak.lag * bins.width[0];
+      lags(k, i) = -lags(i, k);
+    }
+  }
+  comm.sum_in_place(elements(heights));
+  comm.sum_in_place(elements(lags));
+  return heights.maxCoeff() < kLeastHeight ? Vector() : along_highest_peaks(heights, lags);
+}
+
+}  // namespace ggpcm
