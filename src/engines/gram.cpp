@@ -9,6 +9,7 @@ namespace {
 constexpr Index kBoxCells = 1 << 21;
 constexpr Index kPanelValues = 1 << 16;       // so that a panel stays in the cache
 constexpr Index kRememberedValues = 1 << 21;  // on a lattice
+constexpr Index kFewLags = 2048;
 
 }  // namespace
 
@@ -284,6 +285,7 @@ Vector Gram::take_gradient() {
   flush_weights();
   Vector gradient = covariance_->pull_back(adjoint_);
   adjoint_.setZero();
+  if (slots_ > kFewLags) forget_lags();  // or each later gradient would go over them all
   return gradient;
 }
 

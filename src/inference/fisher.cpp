@@ -1,7 +1,6 @@
 #include "inference/fisher.hpp"
 
 #include "ggpcm/linalg/factor.hpp"
-#include "tune.hpp"
 
 namespace ggpcm {
 
@@ -20,7 +19,7 @@ Fisher::Fisher(const Communicator& comm, BlocksEngine& engine, const ProcessFami
 Matrix Fisher::curvature() const {
   Matrix result = Matrix::Zero(scores_.cols(), scores_.cols());
   add_outer_product(1, scores_.transpose(), 0, result);
-  result.diagonal() = (1 + tune("SHRINK", 0.001)) * result.diagonal().array() + 1;
+  result.diagonal() = (1 + 0.001) * result.diagonal().array() + 1;
   return result;
 }
 

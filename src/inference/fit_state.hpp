@@ -16,7 +16,7 @@ struct Candidate {
 
 /// All that the structured and map methods know, finished or not. docs/model-file.md describes its saved form.
 struct FitState {
-  std::string stage = "centre";  ///< then delays, lines, trend, mode, filters and done
+  std::string stage = "centre";  ///< then delays, lines, drift, trend, mode, filters and done
   int stage_iterations = 0;      ///< in this stage, or in this trial
   bool converged = true;         ///< so far
   Candidate best;                ///< the mode, or the mean of q

@@ -19,9 +19,13 @@ namespace ggpcm {
 namespace {
 
 // How many blocks' worth of values stand for a large data set.
-constexpr Index kStepBlocks = 128, kCentreBlocks = 256, kJudgingBlocks = 1024, kFinalBlocks = 4096;
+constexpr Index kFewestStepBlocks = 6, kStepBlocks = 32, kCentreBlocks = 256, kJudgingBlocks = 1024,
+                kFinalBlocks = 4096;
 constexpr int kTrialIterations = 45, kStageIterations = 1000;
 constexpr double kEvidenceMargin = 2;  // nats
+constexpr double kLinePrice = 2e-3;    // nats per value
+constexpr double kSlopeMargin = 5;     // more, since a slope is carried on without end
+constexpr double kDriftVariance = 25;  // the record sees about a fiftieth of it
 constexpr Index kLargestFullCurvature = 2500, kProbes = 48;
 
 enum Stream : std::uint8_t { kScores, kFixedSubset, kJudging, kSteps, kLaplace };
@@ -58,6 +62,7 @@ class KernelFit {
       if (state_.stage == "centre") fit_centre();
       if (state_.stage == "delays") add_delays();
       if (state_.stage == "lines") add_lines();
+      if (state_.stage == "drift") add_drift();
       if (state_.stage == "trend") add_slopes();
       if (state_.stage == "mode") refit_centre();
       if (state_.stage == "filters") fit_filters();
@@ -86,6 +91,11 @@ class KernelFit {
   [[nodiscard]] Request subset(Index blocks, std::uint64_t key, bool gradient = true) const {
     const Index values = blocks * block_settings_for(layout_, settings_.blocks).block_size;
     return {gradient, engine_name_ == "blocks" && 3 * values < 2 * layout_.values ? values : 0, key};
+  }
+  /// A third of the blocks at most, doubled whenever the noise of the steps stops their progress.
+  [[nodiscard]] Index step_blocks() const {
+    const Index blocks = layout_.values / block_settings_for(layout_, settings_.blocks).block_size;
+    return std::clamp(blocks / 3, kFewestStepBlocks, kStepBlocks) << state_.ascent->stalls();
   }
   [[nodiscard]] double share_of(const Request& request) const {
     return request.subset_values > 0 ? static_cast<double>(request.subset_values) / static_cast<double>(layout_.values)
@@ -126,9 +136,8 @@ class KernelFit {
   /// One run of L-BFGS on the log posterior, in coordinates that the Fisher information makes round.
   bool climb_round(Candidate& candidate, const ProcessFamily& family, const std::vector<Index>& free, int iterations) {
     const Index size = std::ssize(free);
-    const Fisher information = fisher(family, candidate.parameters, free,
-                                      std::clamp<Index>(tune("SCORES", 2) * size, 100, tune("MAXSCORES", 800)));
-    const bool full = size <= tune("FULL", kLargestFullCurvature);
+    const Fisher information = fisher(family, candidate.parameters, free, std::clamp<Index>(2 * size, 100, 800));
+    const bool full = size <= kLargestFullCurvature;
     const Matrix factor = full ? cholesky(information.curvature()) : Matrix();
     const Vector scale = (1 + information.diagonal().array()).rsqrt(), origin = candidate.parameters;
     const auto parameters_at = [&](Vector x) {
@@ -152,7 +161,7 @@ class KernelFit {
       report(value);
       return true;
     };
-    const double tolerance = (is_map() ? 0.02 : tune("TOL", 0.2)) / share_of(request);
+    const double tolerance = (is_map() ? 0.02 : 0.2) / share_of(request);
     return maximise(objective, Vector::Zero(size),
                     {.max_iterations = iterations, .tolerance = tolerance, .observer = observer})
         .converged;
@@ -165,7 +174,7 @@ class KernelFit {
         state_.stage == "filters" ? family.with_role({Role::centre, Role::filter}) : family.with_role({Role::centre});
     while (state_.stage_iterations < most) {
       if (!state_.trial) follow_metric(family.at(candidate.parameters, state_.detail()));
-      const int length = std::clamp<int>(state_.stage_iterations, 15, tune("ROUND", 60));
+      const int length = std::clamp<int>(state_.stage_iterations, 15, 60);
       if (climb_round(candidate, family, free, std::min(length, most - state_.stage_iterations))) return true;
     }
     return false;
@@ -185,7 +194,7 @@ class KernelFit {
 
   /// Fits the trial, and keeps it if it gains more than the Occam factor of its new parameters costs. On large data
   /// the two are compared on another subset than they were fitted to.
-  bool settle_trial() {
+  bool settle_trial(double margin) {
     climb(*state_.trial, std::min(kTrialIterations, most_iterations()));
     const Candidate trial = *std::exchange(state_.trial, std::nullopt);
     const ProcessFamily old = family_of(state_.best), family = family_of(trial);
@@ -199,8 +208,8 @@ class KernelFit {
     if (tune("V", 0) > 0)
       log_.note(fmt::format("trial {} gain {:.1f} at {} f={}", state_.stage, gain, iteration(),
                             trial.structure.lines.empty() ? 0 : trial.structure.lines.back().frequency.norm()));
-    if (gain > kEvidenceMargin) state_.best = trial;
-    return gain > kEvidenceMargin;
+    if (gain > margin) state_.best = trial;
+    return gain > margin;
   }
 
   void add_delays() {
@@ -215,7 +224,7 @@ class KernelFit {
         for (double d : structure.delays) log_.note(fmt::format("delay {:.2f}", d / layout_.spacing[0]));
       if (structure.delays.size() > 0) propose(std::move(structure));
     }
-    if (state_.trial) settle_trial();
+    if (state_.trial) settle_trial(kEvidenceMargin);
     begin("lines");
   }
 
@@ -230,15 +239,34 @@ class KernelFit {
         structure.lines.push_back(*line);
         propose(std::move(structure));
       }
-      if (!settle_trial()) break;
+      // On several axes a line is costly to evaluate, and much data makes even a useless one significant.
+      const double price = layout_.axes > 1 ? kLinePrice * static_cast<double>(layout_.values) : 0;
+      if (!settle_trial(kEvidenceMargin + price)) break;
     }
+    begin("drift");
+  }
+
+  /// A series that wanders further than the ladder reaches may keep a line of frequency 0 that outlasts the record.
+  /// Unlike a linear trend it can bend, so it forecasts from the recent slope, and its intervals widen.
+  void add_drift() {
+    if (!state_.trial && settings_.trend == "auto" && settings_.kernel.name == "ggpcm" && layout_.axes == 1 &&
+        settings_.kernel.window.empty()) {
+      const Covariance covariance = family_of(state_.best).at(state_.best.parameters, Detail::centre).covariance;
+      const Matrix far = covariance.values(Matrix::Constant(1, 1, layout_.extent(0) / 4));
+      if (far.reshaped(layout_.outputs, layout_.outputs).trace() > covariance.at_zero().trace() / 2) {
+        Structure structure = state_.best.structure;
+        structure.lines.push_back({Vector::Zero(1), Vector::Constant(1, 2 * layout_.extent(0)), kDriftVariance});
+        propose(std::move(structure));
+      }
+    }
+    if (state_.trial) settle_trial(-kEvidenceMargin);  // a record says little about longer times than its own
     begin("trend");
   }
 
   void add_slopes() {
     if (settings_.trend == "auto") {
       if (!state_.trial) propose({state_.best.structure.lines, true, state_.best.structure.delays});
-      settle_trial();
+      settle_trial(kSlopeMargin);
     }
     begin("mode");
   }
@@ -253,7 +281,7 @@ class KernelFit {
 
   void start_posterior(const ProcessFamily& family, const std::vector<Index>& all) {
     follow_metric(family.at(state_.best.parameters, Detail::centre));
-    state_.sd = (1 + fisher(family, state_.best.parameters, all, 100).diagonal().array()).rsqrt().min(tune("SD0", 0.5));
+    state_.sd = (1 + fisher(family, state_.best.parameters, all, 100).diagonal().array()).rsqrt().min(0.5);
     state_.sd(family.with_role({Role::spread})).setConstant(0.1);  // they scale parameters that are still 0
     state_.ascent.emplace(family.size());
   }
@@ -263,19 +291,22 @@ class KernelFit {
     Vector &mean = state_.best.parameters, &sd = state_.sd;
     const Request judging = subset(kCentreBlocks, random_.bits(kJudging), false);
     const Matrix judging_normals = random_.stream(kJudging).normals(mean.size(), 3);
+    // A spread moves along a ridge with the parameters that it scales, so its own deviation understates its range.
+    Vector least_pace = Vector::Zero(mean.size());
+    least_pace(family.with_role({Role::spread})).setConstant(0.3);
     while (!ascent.converged() && state_.stage_iterations < most_iterations()) {
       const Random random = random_.stream(kSteps).stream(state_.stage_iterations);
-      const Request request = subset(tune("STEPBLOCKS", kStepBlocks), random.bits(0));
+      const Request request = subset(step_blocks(), random.bits(0));
       double value = state_.free_energy;
       try {
         const FreeEnergy estimate =
             estimate_free_energy(engine(), family, mean, sd, random.normals(mean.size()), request);
         value = estimate.value;
-        ascent.step(estimate, share_of(request), mean, sd);
+        ascent.step(estimate, share_of(request), least_pace, mean, sd);
         if (ascent.window_is_full()) {
           ascent.close_window(mean, sd);
           const double judged = estimate_free_energy(engine(), family, mean, sd, judging_normals, judging).value;
-          ascent.judge(judged, tune("STOL", 1) / share_of(judging));
+          ascent.judge(judged, 1 / share_of(judging));
           if (tune("V", 0) > 0)
             log_.note(fmt::format("step {} F {:.1f} noisy {:.1f} eps {:.2f} tau {:.2f}", state_.stage_iterations,
                                   judged, value, mean[family.with_role({Role::spread})[0]],
@@ -302,9 +333,8 @@ class KernelFit {
       if (!state_.ascent) start_posterior(family, all);
       fit_posterior(family);
     }
-    const Fisher::Laplace laplace =
-        fisher(family, mean, all, std::clamp<Index>(4 * mean.size(), 400, tune("FINALSCORES", 800)))
-            .laplace(random_.stream(kLaplace).normals(mean.size(), kProbes));
+    const Fisher::Laplace laplace = fisher(family, mean, all, std::clamp<Index>(4 * mean.size(), 400, 800))
+                                        .laplace(random_.stream(kLaplace).normals(mean.size(), kProbes));
     state_.probes = laplace.draws;
     const Request last = subset(kFinalBlocks, random_.bits(kLaplace), false);
     if (is_map()) {

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tune.hpp"
-
 namespace ggpcm {
 namespace {
 
-const double kMeanRate = tune("RATE", 0.3), kLogSdRate = tune("SDRATE", 0.15);
-const double kMomentum = tune("MOM", 0.8), kSquareMemory = 0.95, kRateDrop = tune("DROP", 0.5);
-const int kWindow = tune("WINDOW", 25), kStalls = tune("STALLS", 3);
+constexpr double kMeanRate = 0.3, kLogSdRate = 0.15;
+constexpr double kMomentum = 0.8, kSquareMemory = 0.95, kRateDrop = 0.7;
+constexpr int kWindow = 25, kStalls = 3;
 
 }  // namespace
 
@@ -49,18 +47,19 @@ FreeEnergy estimate_free_energy(Engine& engine, const ProcessFamily& family, con
 
 Ascent::Ascent(Index size) : momentum_(Matrix::Zero(size, 2)), mean_square_(momentum_), window_sum_(momentum_) {}
 
-void Ascent::step(const FreeEnergy& estimate, double share, Vector& mean, Vector& sd) {
+void Ascent::step(const FreeEnergy& estimate, double share, const Vector& least_pace, Vector& mean, Vector& sd) {
   // The deviation that the data of one step would leave.
   const Vector unit = (1 + share * (sd.array().square().inverse() - 1).max(0.0)).rsqrt();
+  const Vector pace = unit.cwiseMax(least_pace);
   Matrix gradient(mean.size(), 2);
   gradient << share * unit.cwiseProduct(estimate.by_mean), estimate.by_log_sd;
   ++steps_;
   mean_square_ += std::max(1 - kSquareMemory, 1.0 / steps_) * (gradient.cwiseAbs2() - mean_square_);
   // The constant keeps parameters that the data ignore from wandering.
-  gradient.array() /= mean_square_.array().sqrt() + tune("FLOOR", 0.3);
+  gradient.array() /= mean_square_.array().sqrt() + 0.3;
   momentum_ += (1 - kMomentum) * (gradient - momentum_);
   const double rate = std::pow(kRateDrop, stalls_);
-  mean += rate * kMeanRate * unit.cwiseProduct(momentum_.col(0));
+  mean += rate * kMeanRate * pace.cwiseProduct(momentum_.col(0));
   sd = (sd.array() * (rate * kLogSdRate * momentum_.col(1).array()).exp()).min(1.2);
   window_sum_.col(0) += mean;
   window_sum_.col(1).array() += sd.array().log();

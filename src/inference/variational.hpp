@@ -26,13 +26,15 @@ class Ascent {
  public:
   explicit Ascent(Index size);
 
-  /// `share` is the fraction of the data behind the gradient.
-  void step(const FreeEnergy& estimate, double share, Vector& mean, Vector& sd);
+  /// `share` is the fraction of the data behind the gradient. No mean steps in smaller units than `least_pace`.
+  void step(const FreeEnergy& estimate, double share, const Vector& least_pace, Vector& mean, Vector& sd);
   [[nodiscard]] bool window_is_full() const;
   /// Moves to the window's average.
   void close_window(Vector& mean, Vector& sd);
   /// Takes F after a window, estimated from the same random numbers every time.
   void judge(double free_energy, double tolerance);
+  /// How many windows have gained nothing.
+  [[nodiscard]] int stalls() const { return stalls_; }
   [[nodiscard]] bool converged() const;
 
   [[nodiscard]] Record to_record() const;

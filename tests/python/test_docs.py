@@ -48,7 +48,7 @@ def test_every_flag_is_documented_and_every_documented_option_exists(ggpcm):
 
 
 HELD_OUT = {
-    "series.toml": ([ROOT / "inputs/series_test.csv"], 0.5),
+    "series.toml": ([ROOT / "inputs/series_test.csv"], 0.06),
     "field.toml": ([ROOT / "inputs/field.nc", "--outputs", "under_cloud"], 0.05),
 }
 

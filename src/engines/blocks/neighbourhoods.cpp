@@ -4,13 +4,17 @@
 #include <cmath>
 #include <map>
 
-#include "tune.hpp"
-
 namespace ggpcm {
 namespace {
 
 constexpr Index kCellsPerSearch = 4096;
 constexpr double kSmallestCell = 0.05;  // in spacings, for data piled on one point
+constexpr double kGapShare = 0.3;       // a cell in a gap may grow by this much of its distance from the data
+constexpr double kValuesInAGap = 5;     // a smaller hole is only the chance of sampling
+// Further neighbours, as multiples of the nearest: from each coarser level, round a gap, and across it.
+constexpr double kFarShare = 0.1, kFarShareInGap = 0.2, kProbeShare = 0.25;
+constexpr int kMoreInGap = 3;
+constexpr double kProbeDistance = 1.3;  // in depths of the gap
 
 double radius_of(const Cell& cell) {
   double square = 0;
@@ -69,11 +73,11 @@ std::vector<std::vector<Hit>> Neighbourhoods::nearest(std::span<const Cell> cell
 }
 
 bool Neighbourhoods::is_small(const Cell& cell, std::span<const std::vector<Hit>> hits) const {
-  const double radius = radius_of(cell), depth_share = tune("DEPTH", axes_ <= 2 ? 0.65 : 0.8);
+  const double radius = radius_of(cell), depth_share = axes_ <= 2 ? 0.65 : 0.8;
   for (int i = 0; i < outputs_ && radius > kSmallestCell; ++i) {
     if (hits[i].empty() || std::ssize(hits[i]) < shares_[i] || shares_[i] == counts_[i]) continue;  // it has them all
     const double gap = std::sqrt(hits[i].front().squared_distance), reach = std::sqrt(hits[i].back().squared_distance);
-    if (radius > depth_share * (reach - gap) + tune("CG", 0.3) * gap) return false;
+    if (radius > depth_share * (reach - gap) + kGapShare * gap) return false;
   }
   return true;
 }
@@ -105,7 +109,7 @@ void Neighbourhoods::add_far_queries(const Cell& cell, std::span<const std::vect
     if (hits.empty() || !(hits.back().squared_distance > 0)) continue;
     // A gap could hold many values at the density beyond it.
     const double depth = std::sqrt(hits.front().squared_distance), reach = std::sqrt(hits.back().squared_distance);
-    if (std::pow(depth / reach, dimensions_) * static_cast<double>(hits.size()) > tune("GAP", 5))
+    if (std::pow(depth / reach, dimensions_) * static_cast<double>(hits.size()) > kValuesInAGap)
       gap = std::max(gap, depth);
   }
   // Every output looks across it: how they differ at its edges tells how they differ inside.
@@ -115,17 +119,17 @@ void Neighbourhoods::add_far_queries(const Cell& cell, std::span<const std::vect
     // the coarsest levels add nothing to those.
     for (int up = 1; up < ordering_.levels() && (gap > 0 || up <= 4); ++up) {
       query.before = ordering_.level(ordering_.levels() - 1 - up).end;
-      query.count = static_cast<int>(
-          std::ceil(shares_[output] * (std::pow(0.25, up) + (gap > 0 ? tune("FARGAP", 0.2) : tune("FAR", 0.1)))));
+      query.count =
+          static_cast<int>(std::ceil(shares_[output] * (std::pow(0.25, up) + (gap > 0 ? kFarShareInGap : kFarShare))));
       queries.push_back(query);
     }
     query.before = values_;
-    query.count = tune("MORE", 3) * shares_[output];
+    query.count = kMoreInGap * shares_[output];
     if (gap > 0) queries.push_back(query);
-    query.count = std::max(2, static_cast<int>(tune("PROBE", 0.25) * shares_[output] / axes_));
+    query.count = std::max(2, static_cast<int>(kProbeShare * shares_[output] / axes_));
     for (int probe = 0; probe < 2 * axes_ && gap > 0; ++probe) {
       query.place = cell.centre;
-      query.place[probe / 2] += (probe % 2 == 0 ? 1 : -1) * tune("PD", 1.3) * gap;
+      query.place[probe / 2] += (probe % 2 == 0 ? 1 : -1) * kProbeDistance * gap;
       queries.push_back(query);
     }
   }

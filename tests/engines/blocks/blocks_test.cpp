@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "ggpcm/engines/dense.hpp"
+#include "ggpcm/kernels/kernel.hpp"
 #include "ggpcm/parallel/profile.hpp"
 #include "support/reference_gp.hpp"
 #include "support/toy_problem.hpp"
@@ -143,14 +144,15 @@ TEST(SerialBlocks, PredictAsTheDenseEngineDoesAcrossALargeGap) {
     Observations whole = toy_values(points, 2, 1, [&](Index point, int output, int) {
       return (points.row(point).array() - 0.45 - 0.1 * output).matrix().norm() > (axes == 1 ? 0.04 : 0.2);
     });
-    const ToyModel model{.axes = axes, .scale = axes == 1 ? 0.01 : 0.05, .noise = 0.02};
-    const Process process = model.at(model.parameters(6));
     const Communicator comm = alone();
     Log log;
     // Values and held-out truths from one draw of the prior.
     RowMatrix everywhere(whole.size() + 400, axes);
     everywhere << whole.records.leftCols(axes), scattered(400, axes, 10);
     const Layout layout = measure_layout(comm, whole);
+    const auto kernel = make_kernel({}, layout);
+    const Process process{
+        kernel->at(kernel->start() + 0.5 * Random(6).normals(kernel->size())), Vector::Constant(2, 0.03), {}};
     const Observations none = whole.with_records(RowMatrix(0, whole.width()));
     const RowMatrix truth = make_blocks_engine(comm, log, none, layout)
                                 ->condition({process})
@@ -167,9 +169,6 @@ TEST(SerialBlocks, PredictAsTheDenseEngineDoesAcrossALargeGap) {
     const RowMatrix ratios = local.variance.cwiseQuotient(exact.variance).cwiseSqrt();
     EXPECT_LT(ratios.mean(), 1.05) << axes;
     EXPECT_GT(ratios.minCoeff(), 1 - 1e-9) << axes;
-    std::cout << "cells " << counter("blocks.cells") << " V" << std::sqrt(local.variance.sum() / exact.variance.sum())
-              << " " << ratios.mean() << " " << ratios.maxCoeff() << " "
-              << (local.mean - truth.bottomRows(400)).norm() / (exact.mean - truth.bottomRows(400)).norm() << "\n";
   }
 }
 

@@ -9,7 +9,7 @@
 namespace ggpcm::testing {
 namespace {
 
-constexpr double kStep = 0.25;
+constexpr double kSpacing = 0.25;
 
 /// The matrix entry by entry, from its definition.
 Matrix dense_circulant(const GridShape& shape, const Process& process) {
@@ -21,7 +21,7 @@ Matrix dense_circulant(const GridShape& shape, const Process& process) {
       for (Index i = 0; i < lags.size(); ++i) {  // each row takes its own side of every lag n / 2
         const Index side = i / axes, axis = i % axes;
         const double lag = std::remainder(cells(a, axis) - cells(b, axis), shape[axis]);
-        lags(side, axis) = kStep * (2 * std::abs(lag) == shape[axis] && (side >> axis & 1) != 0 ? -lag : lag);
+        lags(side, axis) = kSpacing * (2 * std::abs(lag) == shape[axis] && (side >> axis & 1) != 0 ? -lag : lag);
       }
       const Vector mean = process.covariance.values(lags).colwise().mean();
       result.block(a * outputs, b * outputs, outputs, outputs) = mean.reshaped(outputs, outputs).transpose();
@@ -38,7 +38,7 @@ TEST_P(Circulant, BothAlgorithmsMatchTheDenseMatrix) {
   const int axes = static_cast<int>(GetParam().size()), outputs = axes == 1 ? 3 : 2;
   const ToyModel model{.axes = axes, .outputs = outputs, .scale = 0.2, .noise = 3};
   const Process process = model.at(model.parameters(5));
-  BlockCirculant matrix(comm, GetParam(), Vector::Constant(axes, kStep), process.covariance, process.noise_variance);
+  BlockCirculant matrix(comm, GetParam(), Vector::Constant(axes, kSpacing), process.covariance, process.noise_variance);
 
   const Matrix dense = dense_circulant(GetParam(), process), factor = cholesky(dense);
   const Matrix u = Random(1).normals(dense.rows(), 2), v = Random(2).normals(dense.rows(), 3);
@@ -58,7 +58,7 @@ TEST(CirculantErrors, ReachEveryRank) {
   const Communicator comm = world();
   const ToyModel model{.noise = -1};
   const Process process = model.at(model.parameters(5));
-  const Vector step = Vector::Constant(1, kStep);
+  const Vector step = Vector::Constant(1, kSpacing);
   EXPECT_THROW(BlockCirculant(comm, {4, 4}, step, process.covariance, process.noise_variance), InputError);
   EXPECT_THROW(BlockCirculant(comm, {0}, step, process.covariance, process.noise_variance), InputError);
   BlockCirculant matrix(comm, {12}, step, process.covariance, process.noise_variance);

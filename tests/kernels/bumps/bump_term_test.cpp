@@ -13,10 +13,12 @@ namespace {
 struct Case {
   std::vector<int> half_width;
   bool carrier;
+  bool delayed = false;
 
   [[nodiscard]] Index axes() const { return std::ssize(half_width); }
   [[nodiscard]] Index taps() const { return lattice_points(half_width) * 6; }  // 2 outputs, 3 latents
-  [[nodiscard]] Index size() const { return 2 * taps() + axes() * (axes() + 1); }
+  [[nodiscard]] Index size() const { return 2 * taps() + axes() * (axes() + 1) + 2; }
+  [[nodiscard]] Index first_delay() const { return size() - axes() - 2; }
   [[nodiscard]] double spacing(Index axis) const { return 1.2 - 0.2 * static_cast<double>(axis); }
 
   [[nodiscard]] Covariance at(const Vector& parameters) const {
@@ -30,11 +32,13 @@ struct Case {
     }
     for (Index a = 0; a < axes(); ++a) bumps.spacing.push_back(spacing(a));
     if (carrier) bumps.carrier.assign(p.end() - axes(), p.end());
+    if (delayed) bumps.delays = {p[first_delay()], p[first_delay() + 1]};
     return {static_cast<int>(axes()), 2, {make_bump_term(bumps)}, tape, size()};
   }
 
   /// The double sum over taps, straight from the definition.
-  [[nodiscard]] double direct(const Vector& p, const Vector& lag, int i, int k) const {
+  [[nodiscard]] double direct(const Vector& p, Vector lag, int i, int k) const {
+    if (delayed) lag[0] -= p[first_delay() + i] - p[first_delay() + k];
     const auto tap = [&](int row, int j, Index m) {
       const Index place = row + 2 * (j + 3 * m);
       return Complex(p[place], carrier ? p[taps() + place] : 0);
@@ -86,7 +90,18 @@ TEST_P(SerialBumps, PassFiniteDifferences) {
 
 INSTANTIATE_TEST_SUITE_P(Serial, SerialBumps,
                          ::testing::Values(Case{{0}, false}, Case{{10}, true}, Case{{0, 0}, true}, Case{{2, 1}, false},
-                                           Case{{0, 2}, true}, Case{{1, 1, 1}, true}, Case{{0, 0, 0, 1}, false}));
+                                           Case{{0, 2}, true}, Case{{1, 1, 1}, true}, Case{{0, 0, 0, 1}, false},
+                                           Case{{0}, false, true}, Case{{3}, true, true}, Case{{1, 1}, true, true}));
+
+TEST(SerialDelayedBumps, HaveTheSpectrumAndReachOfTheirValues) {
+  const Case test{{3}, true, true};
+  const Covariance covariance = test.at(Random(6).normals(test.size()));
+  const Vector lags = Vector::LinSpaced(1601, -40, 40), frequency = Vector::Constant(1, 0.6);
+  const Eigen::VectorXcd waves = (Complex(0, -2 * std::numbers::pi * frequency[0]) * lags).array().exp();
+  const ComplexMatrix transform = 0.05 * waves.transpose() * covariance.values(lags);
+  EXPECT_LT((covariance.spectrum(frequency) - transform).norm(), 1e-9 * transform.norm());
+  EXPECT_LT(covariance.values(covariance.reach()).norm(), 1e-7 * covariance.at_zero().norm());
+}
 
 TEST(SerialTape, DifferentiatesEveryFunction) {
   const auto function = [](const Reals& x) {

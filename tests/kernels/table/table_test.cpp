@@ -58,7 +58,7 @@ std::vector<Case> all_cases(int max_axes) {
   return cases;
 }
 
-class SerialKernel : public testing::TestWithParam<Case> {
+class SerialKernel : public ::testing::TestWithParam<Case> {
  protected:
   [[nodiscard]] Vector near_start(std::uint64_t seed) const {
     return kernel->start() + 0.4 * Random(seed).normals(kernel->size());
@@ -175,9 +175,9 @@ TEST_P(SerialKernel, VanishesAtItsReach) {
   EXPECT_LT(largest(covariance.values(edges)), 1e-7 * largest(covariance.at_zero()));
 }
 
-std::string label_of(const testing::TestParamInfo<Case>& info) { return info.param.label; }
-INSTANTIATE_TEST_SUITE_P(Serial, SerialKernel, testing::ValuesIn(all_cases(4)), label_of);
-INSTANTIATE_TEST_SUITE_P(Serial, SerialSpectrum, testing::ValuesIn(all_cases(3)), label_of);
+std::string label_of(const ::testing::TestParamInfo<Case>& info) { return info.param.label; }
+INSTANTIATE_TEST_SUITE_P(Serial, SerialKernel, ::testing::ValuesIn(all_cases(4)), label_of);
+INSTANTIATE_TEST_SUITE_P(Serial, SerialSpectrum, ::testing::ValuesIn(all_cases(3)), label_of);
 
 TEST(SerialTable, KernelsOnASphereAreIsotropicInSpace) {
   for (const KernelEntry& entry : kernel_table()) {

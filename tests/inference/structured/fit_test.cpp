@@ -1,0 +1,93 @@
+#include <gtest/gtest.h>
+
+#include "ggpcm/inference/kernel_summary.hpp"
+#include "inference/fit_state.hpp"
+#include "inference/structured/series.hpp"
+
+namespace ggpcm::testing {
+namespace {
+
+constexpr double kCycle = 2 * std::numbers::pi, kDelay = 0.043;
+
+double delayed_pair(double t, int output) { return smooth_noise(t - kDelay * output, 10, 1); }
+
+Structure structure_of(const FitResult& fit) { return FitState::from_record(fit.state).best.structure; }
+
+TEST(StructuredFit, DoesNotDependOnTheRankCount) {
+  const ModelSettings settings{.engine = "blocks", .blocks = {8, 24}, .max_iterations = 6};
+  const FitResult shared = Series(world(), 80, 2, delayed_pair).fit(settings);
+  const FitResult serial = Series(alone(), 80, 2, delayed_pair).fit(settings);
+  EXPECT_FALSE(shared.converged);
+  EXPECT_EQ(structure_of(shared).delays.size(), 2);
+  EXPECT_NEAR(shared.free_energy, serial.free_energy, 1e-4);
+  EXPECT_LT((shared.state.vector("parameters") - serial.state.vector("parameters")).norm(), 1e-4);
+}
+
+TEST(SerialStructuredFit, ResumesFromEveryStage) {
+  Series series(alone(), 60, 2, delayed_pair);
+  const ModelSettings settings{.kernel = {.components = 2, .filter_points = {3}}};
+  std::map<std::string, Record> states;
+  const FitResult whole = series.fit(settings, {}, [&](const Step& step) {
+    if (!states.contains(step.stage)) states[step.stage] = step.state();
+    return true;
+  });
+  ASSERT_TRUE(states.contains("centre") && states.contains("delays") && states.contains("filters"));
+  for (const auto& [stage, state] : states) {
+    EXPECT_NEAR(series.fit(settings, state).free_energy, whole.free_energy, stage == "filters" ? 1e-9 : 8) << stage;
+  }
+}
+
+TEST(SerialStructuredFit, LearnsADelayWithItsPhaseAndBand) {
+  Series series(alone(), 150, 2, delayed_pair);
+  const FitResult fit = series.fit({});
+  EXPECT_TRUE(fit.converged);
+  const auto posterior = load_posterior(series.layout, {}, fit.state);
+  const KernelSummary summary =
+      summarise_kernel(posterior->kernels(), Vector::LinSpaced(81, -0.2, 0.2), Matrix::Constant(1, 1, 6));
+  EXPECT_NEAR(summary.delay.estimate(0, 1), kDelay, 0.002);
+  EXPECT_LT(summary.delay.lower(0, 1), kDelay);
+  EXPECT_GT(summary.delay.upper(0, 1), kDelay);
+  EXPECT_NEAR(summary.phase.estimate(0, 1), kCycle * 6 * kDelay, 0.1);
+  EXPECT_GT(summary.coherence.estimate(0, 1), 0.9);
+  EXPECT_NEAR(std::sqrt(posterior->noise_variance().mean()), 0.1, 0.02);
+}
+
+TEST(SerialStructuredFit, FindsCyclesOnARedBackground) {
+  const auto signal = [](double t, int) {
+    return 0.7 * smooth_noise(t, 4, 2) + 0.8 * std::sin(kCycle * 31.3 * t) + 0.2 * std::cos(kCycle * 77.7 * t);
+  };
+  std::vector<double> found;
+  for (const SpectralLine& line : structure_of(Series(alone(), 300, 1, signal).fit({.method = "map"})).lines) {
+    found.push_back(std::abs(line.frequency[0]));
+  }
+  std::ranges::sort(found);
+  ASSERT_EQ(found.size(), 2);
+  EXPECT_NEAR(found[0], 31.3, 1);
+  EXPECT_NEAR(found[1], 77.7, 1);
+}
+
+TEST(SerialStructuredFit, AddsNothingThatTheDataLack) {
+  const auto signal = [](double t, int output) {
+    return smooth_noise(t, 12, 3) + 0.4 * smooth_noise(t, 12, 4 + output);
+  };
+  const Structure structure = structure_of(Series(alone(), 150, 2, signal).fit({.method = "map"}));
+  EXPECT_TRUE(structure.lines.empty());
+  EXPECT_FALSE(structure.linear);
+  EXPECT_EQ(structure.delays.size(), 0);
+}
+
+TEST(SerialStructuredFit, CarriesATrendOnBeyondTheData) {
+  const auto signal = [](double t, int) { return 3 * (t - 0.5) + 0.2 * smooth_noise(t, 20, 5); };
+  for (const std::string kernel : {"ggpcm", "icm"}) {
+    Series series(alone(), 150, 1, signal);
+    const ModelSettings settings{.kernel = {.name = kernel}};
+    const Prediction forecast = load_posterior(series.layout, settings, series.fit(settings).state)
+                                    ->condition(series.comm, series.log, series.data, series.layout)
+                                    ->predict({RowMatrix::Constant(1, 1, 1.4)}, Moments::variance);
+    EXPECT_NEAR(forecast.mean(0, 0), 2.7, 0.6) << kernel;
+    EXPECT_NEAR(forecast.mean(0, 0), 2.7, 2 * std::sqrt(forecast.variance(0, 0))) << kernel;
+  }
+}
+
+}  // namespace
+}  // namespace ggpcm::testing
