@@ -1,5 +1,4 @@
-// A full pass of the blocks engine, with gradient and the default kernel, at scattered points: against its LAPACK calls
-// alone, and on all ranks together against as many independent processes.
+// A full pass of the blocks engine, with gradient and the default kernel, against its LAPACK calls alone.
 #include "ggpcm/engines/blocks.hpp"
 
 #include <fmt/core.h>
@@ -9,6 +8,7 @@
 #include "ggpcm/kernels/kernel.hpp"
 #include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "simulated.hpp"
 
 namespace ggpcm {
 namespace {
@@ -20,18 +20,7 @@ struct Problem {
 };
 
 double pass_seconds(const Communicator& comm, const Problem& problem) {
-  const Range own = comm.share(problem.values);
-  const Index side = std::lround(std::ceil(std::pow(problem.values, 1.0 / problem.axes)));
-  Observations data{problem.axes};
-  data.resize(own.size());
-  for (Index i = own.begin; i < own.end; ++i) {
-    std::array<double, kMaxAxes> x{};
-    for (Index a = 0, rest = i; a < problem.axes; ++a, rest /= side) {
-      x[a] = problem.lattice ? static_cast<double>(rest % side) / static_cast<double>(side)
-                             : Random(1).uniform(i * problem.axes + a);
-    }
-    data.set(i - own.begin, x.data(), 0, Random(2).normal(i));
-  }
+  const Observations data = simulated_values(comm, problem.values, problem.axes, 1, problem.lattice);
   Log log;
   const Layout layout = measure_layout(comm, data);
   const auto kernel = make_kernel({}, layout);
@@ -81,16 +70,8 @@ int run(const Communicator& comm, int argc, char** argv) {
   app.add_flag("--lattice", problem.lattice, "Put the points on a grid");
   CLI11_PARSE(app, argc, argv);
 
-  const Communicator self = comm.split(comm.rank());
-  const double one = comm.is_root() ? pass_seconds(self, problem) : 0, lapack = comm.is_root() ? lapack_seconds() : 0;
-  std::string report = fmt::format("one rank: {:.3f} s, {:.2f} times its LAPACK calls\n", one, one / lapack);
-  if (comm.size() > 1) {
-    comm.barrier();
-    const double apart = comm.max(pass_seconds(self, problem)) / comm.size(), together = pass_seconds(comm, problem);
-    report += fmt::format("speed-up on {} ranks {:.2f}, of independent processes {:.2f}: {:.0f}%\n", comm.size(),
-                          one / together, one / apart, 100 * apart / together);
-  }
-  if (comm.is_root()) fmt::print("{}", report);
+  const double seconds = pass_seconds(comm, problem), lapack = comm.max(lapack_seconds());
+  if (comm.is_root()) fmt::print("{:.3f} s, {:.2f} times its LAPACK calls\n", seconds, seconds / lapack);
   return 0;
 }
 

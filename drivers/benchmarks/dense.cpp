@@ -9,6 +9,7 @@
 #include "ggpcm/linalg/distributed_matrix.hpp"
 #include "ggpcm/parallel/profile.hpp"
 #include "linalg/scalapack.hpp"
+#include "simulated.hpp"
 
 namespace ggpcm {
 namespace {
@@ -26,19 +27,6 @@ double bare_seconds(const Communicator& comm, int order) {
   pdpotrf_("L", &order, matrix.local().data(), &first, &first, descriptor.data(), &info);
   pdpotri_("L", &order, matrix.local().data(), &first, &first, descriptor.data(), &info);
   return comm.max(timer.seconds());
-}
-
-/// Every output is observed at every point.
-Observations scattered_values(const Communicator& comm, int values, int axes, int outputs) {
-  const Range own = comm.share(values);
-  Observations data{axes, outputs};
-  data.resize(own.size());
-  for (Index i = own.begin; i < own.end; ++i) {
-    std::array<double, kMaxAxes> x{};
-    for (int axis = 0; axis < axes; ++axis) x[axis] = Random(1).uniform(i / outputs * axes + axis) - 0.5;
-    data.set(i - own.begin, x.data(), static_cast<int>(i % outputs), Random(2).normal(i));
-  }
-  return data;
 }
 
 double engine_seconds(const Communicator& comm, const Observations& data, Detail detail) {
@@ -70,7 +58,7 @@ int run(const Communicator& comm, int argc, char** argv) {
                                    comm.size(), bare, std::pow(values, 3) / bare / 1e9);
   for (const int axes : axes_to_try) {
     const double seconds =
-        engine_seconds(comm, scattered_values(comm, values, axes, outputs), centre ? Detail::centre : Detail::full);
+        engine_seconds(comm, simulated_values(comm, values, axes, outputs), centre ? Detail::centre : Detail::full);
     report += fmt::format("{} axes: {:.2f} s, {:.0f}% of the bare rate (kernel {:.2f} s, gradient {:.2f} s)\n", axes,
                           seconds, 100 * bare / seconds, comm.max(counter("seconds.dense.kernel")),
                           comm.max(counter("seconds.dense.gradient")));

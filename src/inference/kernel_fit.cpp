@@ -1,7 +1,5 @@
 #include "inference/kernel_fit.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -13,7 +11,6 @@
 #include "inference/fisher.hpp"
 #include "inference/fit_state.hpp"
 #include "inference/spectral_lines.hpp"
-#include "tune.hpp"
 
 namespace ggpcm {
 namespace {
@@ -22,10 +19,10 @@ namespace {
 constexpr Index kFewestStepBlocks = 6, kStepBlocks = 32, kCentreBlocks = 256, kJudgingBlocks = 1024,
                 kFinalBlocks = 4096;
 constexpr int kTrialIterations = 45, kStageIterations = 1000;
-constexpr double kEvidenceMargin = 2;  // nats
-constexpr double kLinePrice = 2e-3;    // nats per value
-constexpr double kSlopeMargin = 5;     // more, since a slope is carried on without end
-constexpr double kDriftVariance = 25;  // the record sees about a fiftieth of it
+constexpr double kEvidenceMargin = 2;   // nats
+constexpr double kLinePrice = 2e-3;     // nats per value
+constexpr double kSlopeMargin = 5;      // more, since a slope is carried on without end
+constexpr double kDriftVariance = 200;  // the record sees about a fiftieth of it
 constexpr Index kLargestFullCurvature = 2500, kProbes = 48;
 
 enum Stream : std::uint8_t { kScores, kFixedSubset, kJudging, kSteps, kLaplace };
@@ -205,9 +202,6 @@ class KernelFit {
     const double gain = likelihoods[1].value - likelihoods[0].value -
                         (trial.parameters.squaredNorm() - state_.best.parameters.squaredNorm()) / 2 -
                         fisher(family, trial.parameters, added, 200).laplace(Matrix(added.size(), 0)).occam_penalty;
-    if (tune("V", 0) > 0)
-      log_.note(fmt::format("trial {} gain {:.1f} at {} f={}", state_.stage, gain, iteration(),
-                            trial.structure.lines.empty() ? 0 : trial.structure.lines.back().frequency.norm()));
     if (gain > margin) state_.best = trial;
     return gain > margin;
   }
@@ -220,8 +214,6 @@ class KernelFit {
       const ProcessFamily apart(settings_, layout_, structure);
       const Vector parameters = apart.extend(family_of(state_.best), state_.best.parameters);
       structure.delays = find_delays(comm_, *guide_, layout_, apart.at(parameters, Detail::centre));
-      if (tune("V", 0) > 0)
-        for (double d : structure.delays) log_.note(fmt::format("delay {:.2f}", d / layout_.spacing[0]));
       if (structure.delays.size() > 0) propose(std::move(structure));
     }
     if (state_.trial) settle_trial(kEvidenceMargin);
@@ -307,10 +299,6 @@ class KernelFit {
           ascent.close_window(mean, sd);
           const double judged = estimate_free_energy(engine(), family, mean, sd, judging_normals, judging).value;
           ascent.judge(judged, 1 / share_of(judging));
-          if (tune("V", 0) > 0)
-            log_.note(fmt::format("step {} F {:.1f} noisy {:.1f} eps {:.2f} tau {:.2f}", state_.stage_iterations,
-                                  judged, value, mean[family.with_role({Role::spread})[0]],
-                                  mean[family.with_role({Role::spread})[1]]));
         }
       } catch (const NumericalError&) {
         sd *= 0.8;  // q reaches kernels that cannot be factorised
@@ -325,8 +313,6 @@ class KernelFit {
     const ProcessFamily family = family_of(state_.best);
     const std::vector<Index> all = family.with_role({Role::centre, Role::filter, Role::spread});
     const Vector& mean = state_.best.parameters;
-    if (tune("V", 0) > 0)
-      log_.note(fmt::format("filters from {} F {:.1f} size {}", iteration(), state_.free_energy, mean.size()));
     if (is_map()) {
       state_.converged = climb(state_.best, most_iterations());
     } else {

@@ -9,6 +9,9 @@ namespace ggpcm {
 namespace {
 
 constexpr int kSummaryDraws = 32;
+// A diagonal q ignores how the centre's parameters offset each other, so at full width its draws blur the cancellations
+// between outputs that fill a gap.
+constexpr double kCentreTemper = 0.6;
 constexpr double kProbeStep = 1e-3;
 constexpr std::uint64_t kDrawStream = 100;
 
@@ -100,7 +103,9 @@ class KernelPosterior final : public Posterior {
     const Vector& mean = state_.best.parameters;
     if (state_.sd.size() == 0 || count == 1) return {mean};
     const Matrix normals = Random(settings_.seed).stream(kDrawStream).normals(mean.size(), (count + 1) / 2);
-    std::vector<Vector> all = antithetic_draws(mean, state_.sd, normals);
+    Vector sd = kCentreTemper * state_.sd;
+    for (const Index i : family_.with_role({Role::filter})) sd[i] = state_.sd[i];
+    std::vector<Vector> all = antithetic_draws(mean, sd, normals);
     all.resize(count);
     return all;
   }

@@ -1,25 +1,46 @@
-"""The gpcm package, by the scheme in $SCHEME, with its default budgets and its cap of 300 inducing points.
+"""The gpcm package by the scheme in $SCHEME, with as many inducing points as it chooses, up to its cap of 300.
 
-The window and scale suit the benchmark's series: 30 and 4 samples.
+The window and scale, 30 and 4 samples, suit the benchmark's series. A default fit takes 1,000 gradients of the bound
+(mean-field: at most) besides its sweeps. Only those gradients are projected.
 """
 
 import os
+from typing import Any
 
+import jax
+import lab.jax as B
 import numpy as np
 from gpcm import GPCM
 from task import read_task
 
-ITERATIONS = 5000
+GRADIENTS, GIBBS_SAMPLES = 1000, 5
 
 
 def main() -> None:
     task = read_task()
-    step = np.median(np.diff(task.train.x[:, 0]))
+    step, scheme = np.median(np.diff(task.train.x[:, 0])), os.environ["SCHEME"]
     t, y = task.train.x[:, 0] / step, task.train.y
-    model = GPCM(scheme=os.environ["SCHEME"], window=30, scale=4, t=t)
-    # A fit of 5,000 iterations takes 1,000 gradients of the bound, or at most that many under mean-field. Two short
-    # fits differ by the cost of some gradients, free of compilation. They are a lower bound on the whole.
-    raise SystemExit(model, y)
+    model = GPCM(scheme=scheme, window=30, scale=4, t=t)
+    state = B.create_random_state(model.dtype, seed=0)
+    first = model().approximation
+    u, z = first.q_u.sample(state)[1], first.q_z.sample(state)[1]
+
+    def bound(vector: Any) -> Any:
+        variables = model.vs.copy()
+        variables.set_latent_vector(vector, differentiable=True)
+        approximation = model(variables).approximation
+        if scheme == "structured":
+            return approximation.elbo_gibbs(state, t, y, u, z, num_samples=GIBBS_SAMPLES)[1]
+        return approximation.elbo(state, t, y, collapsed="z")[1]
+
+    start = model.vs.get_latent_vector()
+    gradient = B.jit(jax.grad(bound))
+    if task.is_too_slow(lambda: gradient(start).block_until_ready(), GRADIENTS):
+        return
+    model.fit(t, y)
+    task.fitted()
+    mean, variance = model.condition(t, y).predict(task.test.x[:, 0] / step)
+    task.finish(np.ravel(mean), np.ravel(variance) + float(model().noise))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,112 @@
+// How a full pass of an engine is shared among the ranks: each one's work, messages and memory or, with --speed-up, the
+// time against as many independent processes.
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <numeric>
+
+#include "ggpcm/linalg/factor.hpp"
+#include "ggpcm/parallel/profile.hpp"
+#include "inference/engine_choice.hpp"
+#include "inference/mean_field/sweeps.hpp"
+#include "simulated.hpp"
+
+namespace ggpcm {
+namespace {
+
+struct Problem {
+  std::string engine = "blocks";
+  Index values = 100'000;
+  bool timed = false;
+};
+
+double seconds_of(const Communicator& comm, int runs, const std::function<void()>& work) {
+  double best = HUGE_VAL;
+  for (int run = 0; run < runs; ++run) {
+    comm.barrier();
+    const PhaseTimer timer("pass");
+    work();
+    best = std::min(best, comm.max(timer.seconds()));
+  }
+  return best;
+}
+
+/// One axis, with five points to a lattice step: spreading, the free energy and its gradient.
+double mean_field_pass(const Communicator& comm, const Problem& problem, int runs) {
+  const Observations data = simulated_values(comm, problem.values, 1, 1, true);
+  const Layout layout{.values = problem.values, .lower = Vector::Zero(1), .upper = Vector::Ones(1)};
+  const mean_field::Lattice lattice({1, 1, Vector::Constant(1, 5 / static_cast<double>(problem.values)), {16}}, layout);
+  if (problem.timed) {
+    return seconds_of(comm, runs, [&] { std::ignore = mean_field::spread(comm, data, lattice, {true}); });
+  }
+  return seconds_of(comm, runs, [&] {
+    const mean_field::FreeEnergy energy(comm, data, lattice, {true}, mean_field::Family::joint);
+    const mean_field::Parameters parameters = mean_field::basis_function_start(energy);
+    std::ignore = energy.gradient(parameters, energy.evaluate(parameters));
+  });
+}
+
+/// Two axes, with the default kernel's centre: the likelihood and its gradient or, on a grid, the solve for the means.
+double engine_pass(const Communicator& comm, const Problem& problem, int runs) {
+  const bool grid = problem.engine == "grid";
+  Observations data = simulated_values(comm, problem.values, 2, 1, grid);
+  const Layout layout = measure_layout(comm, data);
+  layout.snap(data.records);
+  const auto kernel = make_kernel({}, layout);
+  const Process process{kernel->at(kernel->start(), Detail::centre), Vector::Constant(1, 0.1), {}};
+  Log log;
+  const auto engine = make_engine(problem.engine, comm, log, data, layout, {});
+  return seconds_of(comm, runs, [&] {
+    if (grid) std::ignore = engine->condition({process})->predict({data.records.leftCols(2)}, Moments::mean);
+    if (!grid) std::ignore = engine->evaluate_one(process);
+  });
+}
+
+double pass(const Communicator& comm, const Problem& problem, int runs) {
+  return problem.engine == "mean-field" ? mean_field_pass(comm, problem, runs) : engine_pass(comm, problem, runs);
+}
+
+std::string count_work(const Communicator& comm, const Problem& problem) {
+  pass(comm, {problem.engine, 1024}, 1);  // the libraries allocate their buffers
+  const double idle = peak_memory_bytes();
+  reset_counters();
+  pass(comm, problem, 1);
+  add_to_counter("memory.bytes_over_idle", peak_memory_bytes() - idle);
+  std::string report = fmt::format("{:28}{:>12}{:>12}{:>12}\n", "counter", "mean", "most/mean", "rank 0/mean");
+  for (const auto& [name, values] : gather_counters(comm)) {
+    const double mean = std::reduce(values.begin(), values.end()) / comm.size();
+    if (name.starts_with("seconds.") || !(mean > 0)) continue;
+    report +=
+        fmt::format("{:28}{:12.3g}{:12.2f}{:12.2f}\n", name, mean, std::ranges::max(values) / mean, values[0] / mean);
+  }
+  return report;
+}
+
+std::string time_speed_up(const Communicator& comm, const Problem& problem) {
+  const Communicator self = comm.split(comm.rank());
+  const double apart = comm.max(pass(self, problem, 3)) / comm.size(), together = pass(comm, problem, 3);
+  return fmt::format("{} ranks take {:.3f} s: {:.0f}% of the throughput of independent processes\n", comm.size(),
+                     together, 100 * apart / together);
+}
+
+int run(const Communicator& comm, int argc, char** argv) {
+  Problem problem;
+  CLI::App app("How a full pass is shared among the ranks");
+  app.add_option("engine", problem.engine)->check(CLI::IsMember({"blocks", "dense", "grid", "mean-field"}));
+  app.add_option("--values", problem.values, "A square, for the grid")->check(CLI::Range(1024, 2'000'000'000));
+  app.add_flag("--speed-up", problem.timed, "Time it; of mean-field, only the pass over the data");
+  CLI11_PARSE(app, argc, argv);
+  const std::string report = problem.timed ? time_speed_up(comm, problem) : count_work(comm, problem);
+  if (comm.is_root()) fmt::print("{}", report);
+  return 0;
+}
+
+}  // namespace
+}  // namespace ggpcm
+
+int main(int argc, char** argv) {
+  const ggpcm::MpiSession session(argc, argv);
+  ggpcm::set_blas_threads(1);
+  const ggpcm::Communicator comm(MPI_COMM_WORLD);
+  return ggpcm::run_program(comm, "bench_ranks", [&] { return ggpcm::run(comm, argc, argv); });
+}
