@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Fit and fill gridded data with the ggpcm command, and score the result.
 
 era5         hourly temperature with a block removed, against linear interpolation

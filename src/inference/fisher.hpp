@@ -15,6 +15,8 @@ class Fisher {
          Detail detail, const std::vector<Index>& indices, Index scores, const Random& random);
 
   [[nodiscard]] Vector diagonal() const { return scores_.colwise().squaredNorm(); }
+  /// Makes it the information in this share of the data.
+  void scale(double share) { scores_ *= std::sqrt(share); }
   /// I + F, with its diagonal raised a little to make up for the directions that few scores miss. Lower triangle.
   [[nodiscard]] Matrix curvature() const;
 

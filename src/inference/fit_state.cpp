@@ -38,6 +38,7 @@ Record FitState::to_record() const {
   record.put("converged", converged ? 1.0 : 0.0);
   record.put("history", history);
   record.put("free_energy", free_energy);
+  if (left_grid) record.put("left_grid", 1.0);
   if (trial) record.put("trial", record_of(*trial));
   if (ascent) record.put("ascent", ascent->to_record());
   if (sd.size() > 0) record.put("sd", Matrix(sd));
@@ -55,6 +56,7 @@ FitState FitState::from_record(const Record& record) {
                  .free_energy = record.number("free_energy")};
   if (const Record part = record.part("trial"); !part.empty()) state.trial = candidate_from(part);
   if (const Record part = record.part("ascent"); !part.empty()) state.ascent = Ascent::from_record(part);
+  state.left_grid = record.has("left_grid");
   if (record.has("sd")) state.sd = record.vector("sd");
   if (record.has("metric")) state.metric = record.matrix("metric");
   if (record.has("probes")) state.probes = record.matrix("probes");

@@ -16,13 +16,14 @@ struct Candidate {
 
 /// All that the structured and map methods know, finished or not. docs/model-file.md describes its saved form.
 struct FitState {
-  std::string stage = "centre";  ///< then delays, lines, drift, trend, mode, filters and done
+  std::string stage = "centre";  ///< then delays, lines, drift, trend, filters and done
   int stage_iterations = 0;      ///< in this stage, or in this trial
   bool converged = true;         ///< so far
   Candidate best;                ///< the mode, or the mean of q
   std::optional<Candidate> trial;
   Vector sd;                     ///< of q; empty for a point estimate
   std::optional<Ascent> ascent;  ///< while q is being fitted
+  bool left_grid = false;        ///< whether `auto` has given up the grid engine for the blocks engine
   Matrix metric;                 ///< of the engines; empty at first
   Matrix probes;                 ///< draws of the parameters' error, in columns; empty until the end
   std::vector<double> history;   ///< the objective at each iteration

@@ -19,8 +19,9 @@ namespace {
 constexpr Index kFewestStepBlocks = 6, kStepBlocks = 32, kCentreBlocks = 256, kJudgingBlocks = 1024,
                 kFinalBlocks = 4096;
 constexpr int kTrialIterations = 45, kStageIterations = 1000;
-constexpr double kEvidenceMargin = 2;   // nats
-constexpr double kLinePrice = 2e-3;     // nats per value
+constexpr double kEvidenceMargin = 2;  // nats
+constexpr double kLinePrice = 2e-3;    // nats per value
+constexpr double kValuesPerTolerance = 2500;
 constexpr double kSlopeMargin = 5;      // more, since a slope is carried on without end
 constexpr double kDriftVariance = 200;  // the record sees about a fiftieth of it
 constexpr Index kLargestFullCurvature = 2500, kProbes = 48;
@@ -50,6 +51,7 @@ class KernelFit {
     } else {
       state_ = FitState::from_record(resume);
     }
+    if (state_.left_grid) leave_grid();
     if (state_.metric.size() > 0) adapt_engines();
   }
 
@@ -61,7 +63,6 @@ class KernelFit {
       if (state_.stage == "lines") add_lines();
       if (state_.stage == "drift") add_drift();
       if (state_.stage == "trend") add_slopes();
-      if (state_.stage == "mode") refit_centre();
       if (state_.stage == "filters") fit_filters();
       const ProcessFamily family = family_of(state_.best);
       for (const auto& limit : family.kernel().limits_reached(family.kernel_part(state_.best.parameters))) {
@@ -99,6 +100,11 @@ class KernelFit {
                                      : 1;
   }
 
+  /// A gain that is not worth more work: so many nats on the values of the request, or on a few thousand of them.
+  [[nodiscard]] double tolerance_for(const Request& request, double nats) const {
+    return nats * std::max(1 / share_of(request), static_cast<double>(layout_.values) / kValuesPerTolerance);
+  }
+
   [[nodiscard]] Fisher fisher(const ProcessFamily& family, const Vector& parameters, const std::vector<Index>& indices,
                               Index scores) const {
     return {comm_, *guide_, family, parameters, state_.detail(), indices, scores, random_.stream(kScores)};
@@ -130,10 +136,15 @@ class KernelFit {
     }
   }
 
-  /// One run of L-BFGS on the log posterior, in coordinates that the Fisher information makes round.
+  /// One run of L-BFGS on the log posterior, in coordinates that the Fisher information makes round. On a subset
+  /// it is the posterior given that subset alone: weighted as all the data, the subset's noise would be fitted.
   bool climb_round(Candidate& candidate, const ProcessFamily& family, const std::vector<Index>& free, int iterations) {
     const Index size = std::ssize(free);
-    const Fisher information = fisher(family, candidate.parameters, free, std::clamp<Index>(2 * size, 100, 800));
+    const Request request =
+        subset(is_map() && state_.stage == "filters" ? kJudgingBlocks : kCentreBlocks, random_.bits(kFixedSubset));
+    const double share = share_of(request);
+    Fisher information = fisher(family, candidate.parameters, free, std::clamp<Index>(2 * size, 100, 800));
+    information.scale(share);
     const bool full = size <= kLargestFullCurvature;
     const Matrix factor = full ? cholesky(information.curvature()) : Matrix();
     const Vector scale = (1 + information.diagonal().array()).rsqrt(), origin = candidate.parameters;
@@ -143,22 +154,20 @@ class KernelFit {
       parameters(free) += full ? x : Vector(scale.cwiseProduct(x));
       return parameters;
     };
-    const Request request =
-        subset(is_map() && state_.stage == "filters" ? kJudgingBlocks : kCentreBlocks, random_.bits(kFixedSubset));
     const auto objective = [&](const Vector& x, Vector& gradient) {
       const Vector parameters = parameters_at(x);
       const Likelihood likelihood = engine().evaluate_one(family.at(parameters, state_.detail()), request);
-      gradient = Vector(family.gradient(parameters, likelihood) - parameters)(free);
+      gradient = Vector(share * family.gradient(parameters, likelihood) - parameters)(free);
       if (full) solve_lower(factor, gradient);
       if (!full) gradient.array() *= scale.array();
-      return likelihood.value - parameters.squaredNorm() / 2;
+      return share * likelihood.value - parameters.squaredNorm() / 2;
     };
     const auto observer = [&](const Vector& x, double value) {
       candidate.parameters = parameters_at(x);
-      report(value);
+      report(value / share);
       return true;
     };
-    const double tolerance = (is_map() ? 0.02 : 0.2) / share_of(request);
+    const double tolerance = (is_map() && state_.stage == "filters" ? 0.1 : 1) * share * tolerance_for(request, 0.2);
     return maximise(objective, Vector::Zero(size),
                     {.max_iterations = iterations, .tolerance = tolerance, .observer = observer})
         .converged;
@@ -179,7 +188,20 @@ class KernelFit {
 
   void fit_centre() {
     state_.converged = climb(state_.best, most_iterations());
+    if (settings_.engine == "auto" && engine_name_ == "grid" &&
+        edges_hide_noise(layout_, family_of(state_.best).at(state_.best.parameters, Detail::centre))) {
+      log_.note("going on with the blocks engine, which sees little noise better");
+      leave_grid();
+      begin("centre");
+      state_.converged = climb(state_.best, most_iterations());
+    }
     begin("delays");
+  }
+
+  void leave_grid() {
+    state_.left_grid = true;
+    engine_name_ = "blocks";
+    other_engine_.reset();
   }
 
   void propose(Structure structure) {
@@ -192,17 +214,25 @@ class KernelFit {
   /// Fits the trial, and keeps it if it gains more than the Occam factor of its new parameters costs. On large data
   /// the two are compared on another subset than they were fitted to.
   bool settle_trial(double margin) {
-    climb(*state_.trial, std::min(kTrialIterations, most_iterations()));
-    const Candidate trial = *std::exchange(state_.trial, std::nullopt);
+    Candidate& trial = *state_.trial;
+    const bool converged = climb(trial, std::min(kTrialIterations, most_iterations()));
     const ProcessFamily old = family_of(state_.best), family = family_of(trial);
-    const std::vector<Process> both = {old.at(state_.best.parameters, Detail::centre),
-                                       family.at(trial.parameters, Detail::centre)};
-    const auto likelihoods = engine().evaluate(both, subset(kJudgingBlocks, random_.bits(kJudging), false));
+    // The trial may have improved the old parameters too, which is no merit of the new ones.
+    const Vector stripped = trial.parameters(family.places_of(old));
+    const std::vector<Process> processes = {family.at(trial.parameters, Detail::centre),
+                                            old.at(state_.best.parameters, Detail::centre),
+                                            old.at(stripped, Detail::centre)};
+    const auto likelihoods = engine().evaluate(processes, subset(kJudgingBlocks, random_.bits(kJudging), false));
+    const double without = std::max(likelihoods[1].value - state_.best.parameters.squaredNorm() / 2,
+                                    likelihoods[2].value - stripped.squaredNorm() / 2);
     const std::vector<Index> added = family.added_to(old);
-    const double gain = likelihoods[1].value - likelihoods[0].value -
-                        (trial.parameters.squaredNorm() - state_.best.parameters.squaredNorm()) / 2 -
+    const double gain = likelihoods[0].value - trial.parameters.squaredNorm() / 2 - without -
                         fisher(family, trial.parameters, added, 200).laplace(Matrix(added.size(), 0)).occam_penalty;
-    if (gain > margin) state_.best = trial;
+    if (gain > margin) {
+      state_.converged = converged || climb(trial, most_iterations());
+      state_.best = trial;
+    }
+    state_.trial.reset();
     return gain > margin;
   }
 
@@ -260,14 +290,6 @@ class KernelFit {
       if (!state_.trial) propose({state_.best.structure.lines, true, state_.best.structure.delays});
       settle_trial(kSlopeMargin);
     }
-    begin("mode");
-  }
-
-  /// A trial that was kept may have stopped short of the mode.
-  void refit_centre() {
-    const Structure& structure = state_.best.structure;
-    if (!structure.lines.empty() || structure.delays.size() > 0)
-      state_.converged = climb(state_.best, most_iterations());
     begin("filters");
   }
 
@@ -298,7 +320,7 @@ class KernelFit {
         if (ascent.window_is_full()) {
           ascent.close_window(mean, sd);
           const double judged = estimate_free_energy(engine(), family, mean, sd, judging_normals, judging).value;
-          ascent.judge(judged, 1 / share_of(judging));
+          ascent.judge(judged, tolerance_for(judging, 1));
         }
       } catch (const NumericalError&) {
         sd *= 0.8;  // q reaches kernels that cannot be factorised

@@ -28,6 +28,8 @@ class ProcessFamily {
   [[nodiscard]] Vector start() const;
   /// The start, overwritten by the parameters of a family with fewer lines, no slopes, or neither delays nor lines.
   [[nodiscard]] Vector extend(const ProcessFamily& smaller, const Vector& parameters) const;
+  /// Where the parameters of such a family lie among these.
+  [[nodiscard]] std::vector<Index> places_of(const ProcessFamily& smaller) const;
   /// The indices that `extend` leaves at their start.
   [[nodiscard]] std::vector<Index> added_to(const ProcessFamily& smaller) const;
 
@@ -37,8 +39,6 @@ class ProcessFamily {
   [[nodiscard]] Vector gradient(const Vector& parameters, const Likelihood& likelihood) const;
 
  private:
-  [[nodiscard]] std::vector<Index> places_of(const ProcessFamily& smaller) const;
-
   int outputs_;
   TrendBasis basis_;
   Vector trend_sd_;  // per regressor
