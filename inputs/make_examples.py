@@ -5,11 +5,12 @@ from pathlib import Path
 
 import netCDF4
 import numpy as np
+from numpy.typing import NDArray
 
 FOLDER = Path(__file__).resolve().parent
 
 
-def write_csv(name: str, time: np.ndarray, values: np.ndarray) -> None:
+def write_csv(name: str, time: NDArray[np.float64], values: NDArray[np.float64]) -> None:
     lines = ["hour,upstream,bridge,mouth"]
     for hour, row in zip(time, values, strict=True):
         if not np.isnan(row).all():

@@ -45,7 +45,7 @@ class Split:
 def simulate_series(points: int, folder: Path) -> Split:
     """Three peaks of Gaussian shape on a red background, with noise. Gaps of 5 samples are held out."""
     random = np.random.default_rng(0)
-    frequency = np.fft.rfftfreq(2 * points)
+    frequency = np.fft.rfftfreq(2 * points, 1.0)
     peaks = sum(height * np.exp(-(((frequency - f) / 0.012) ** 2)) for f, height in ((0.03, 4), (0.07, 3), (0.12, 2)))
     gain = peaks + 1 / (1 + (frequency / 0.02) ** 2)
     values = np.fft.irfft(gain * np.fft.rfft(random.normal(size=2 * points)))[:points]
@@ -163,7 +163,9 @@ def main() -> None:
     with command_for(options) as ggpcm:
         for name in options.sets.split(","):
             folder = ggpcm.folder
-            split = simulate_series(SERIES[name], folder) if name in SERIES else public_split(name, options.data, folder)
+            split = (
+                simulate_series(SERIES[name], folder) if name in SERIES else public_split(name, options.data, folder)
+            )
             for program in ("ggpcm", *RIVALS[name]):
                 if program == "ggpcm":
                     report = run_ggpcm(ggpcm, split)
@@ -173,7 +175,9 @@ def main() -> None:
                 print(row, end="", flush=True)
     if options.page:
         processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
-        pins = re.findall(r"^(?:gp|mogptk|celerite2|torch|jax=)\S+", "".join(map(Path.read_text, PEERS.glob("*.txt"))), re.M)
+        pins = re.findall(
+            r"^(?:gp|mogptk|celerite2|torch|jax=)\S+", "".join(map(Path.read_text, PEERS.glob("*.txt"))), re.M
+        )
         caption = f"Run on {time.strftime('%F')} on {options.ranks} cores of an {processor}, with a limit of "
         caption += f"{options.limit:.0f} s.\nVersions: {', '.join(sorted(pins)).replace('==', ' ')}.\n"
         start, end = "<!-- results -->\n", "<!-- end of results -->"

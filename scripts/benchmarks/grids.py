@@ -98,7 +98,7 @@ def era_interim(bench: Bench) -> None:
 def simulate_trials(delays: Array, trials: int, samples: int, random: np.random.Generator) -> Array:
     """A shared rhythm that reaches each channel after its delay (in samples), plus the channel's own red noise."""
     length, channels = 2 * samples, len(delays)  # cut from a longer record, so that trials are not periodic
-    frequency = np.fft.rfftfreq(length)
+    frequency = np.fft.rfftfreq(length, 1.0)
 
     def coloured(gain: Array, count: int) -> NDArray[np.complex128]:
         return np.asarray(np.fft.rfft(random.normal(size=(trials, count, length))) * gain / rmse(gain))

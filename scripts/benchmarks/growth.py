@@ -16,8 +16,8 @@ NOISE_SD, POINTS_PER_CELL = 0.1, 2
 
 def simulate(points: int, train: Path, test: Path) -> None:
     random = np.random.default_rng(0)
-    side = round((points / POINTS_PER_CELL) ** 0.5)
-    frequency = np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side))
+    side: int = round((points / POINTS_PER_CELL) ** 0.5)
+    frequency = np.hypot(np.fft.fftfreq(side, 1.0)[:, None], np.fft.rfftfreq(side, 1.0))
     field = np.fft.irfft2(np.fft.rfft2(random.normal(size=(side, side))) / (1 + (frequency / 0.02) ** 2), (side, side))
     for path, count in ((train, points), (test, points // 10)):
         places = random.uniform(0, side - 1, (2, count))

@@ -23,7 +23,7 @@ def resonator(frequency: Array) -> NDArray[np.complex128]:
 def resonant_pair(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, float]:
     """The second output is mostly the first, delayed, and partly a resonance of its own."""
     random = np.random.default_rng(seed)
-    gain = resonator(np.fft.rfftfreq(4 * POINTS).astype(float))
+    gain = resonator(np.fft.rfftfreq(4 * POINTS, 1.0).astype(float))
     first, other = np.fft.irfft(gain * np.fft.rfft(random.normal(size=(2, 4 * POINTS))))
     series = np.stack([first, 0.9 * np.roll(first, DELAY) + np.sqrt(1 - 0.9**2) * other])[:, :POINTS]
     series += NOISE_SD * random.normal(size=series.shape)

@@ -22,7 +22,7 @@ constexpr int kTrialIterations = 45, kStageIterations = 1000;
 constexpr double kEvidenceMargin = 2;  // nats
 constexpr double kLinePrice = 2e-3;    // nats per value
 constexpr double kValuesPerTolerance = 2500;
-constexpr double kSlopeMargin = 5;      // more, since a slope is carried on without end
+constexpr double kStrongMargin = 6;     // for choices that decide a long forecast
 constexpr double kDriftVariance = 200;  // the record sees about a fiftieth of it
 constexpr Index kLargestFullCurvature = 2500, kProbes = 48;
 
@@ -213,7 +213,7 @@ class KernelFit {
 
   /// Fits the trial, and keeps it if it gains more than the Occam factor of its new parameters costs. On large data
   /// the two are compared on another subset than they were fitted to.
-  bool settle_trial(double margin) {
+  bool settle_trial(const std::string& addition, double margin) {
     Candidate& trial = *state_.trial;
     const bool converged = climb(trial, std::min(kTrialIterations, most_iterations()));
     const ProcessFamily old = family_of(state_.best), family = family_of(trial);
@@ -229,6 +229,7 @@ class KernelFit {
     const double gain = likelihoods[0].value - trial.parameters.squaredNorm() / 2 - without -
                         fisher(family, trial.parameters, added, 200).laplace(Matrix(added.size(), 0)).occam_penalty;
     if (gain > margin) {
+      log_.note("keeping " + addition);
       state_.converged = converged || climb(trial, most_iterations());
       state_.best = trial;
     }
@@ -246,7 +247,7 @@ class KernelFit {
       structure.delays = find_delays(comm_, *guide_, layout_, apart.at(parameters, Detail::centre));
       if (structure.delays.size() > 0) propose(std::move(structure));
     }
-    if (state_.trial) settle_trial(kEvidenceMargin);
+    if (state_.trial) settle_trial("delays between the outputs", kEvidenceMargin);
     begin("lines");
   }
 
@@ -263,7 +264,7 @@ class KernelFit {
       }
       // On several axes a line is costly to evaluate, and much data makes even a useless one significant.
       const double price = layout_.axes > 1 ? kLinePrice * static_cast<double>(layout_.values) : 0;
-      if (!settle_trial(kEvidenceMargin + price)) break;
+      if (!settle_trial("a spectral line", kEvidenceMargin + price)) break;
     }
     begin("drift");
   }
@@ -281,14 +282,14 @@ class KernelFit {
         propose(std::move(structure));
       }
     }
-    if (state_.trial) settle_trial(-kEvidenceMargin);  // a record says little about longer times than its own
+    if (state_.trial) settle_trial("a drift", -kStrongMargin);  // a record says little about longer times than its own
     begin("trend");
   }
 
   void add_slopes() {
     if (settings_.trend == "auto") {
       if (!state_.trial) propose({state_.best.structure.lines, true, state_.best.structure.delays});
-      settle_trial(kSlopeMargin);
+      settle_trial("a linear trend", kStrongMargin);
     }
     begin("filters");
   }

@@ -49,7 +49,9 @@ FitPlan plan_fit(const Layout& layout, const ModelSettings& settings, int ranks)
   if (is_mean_field(settings)) return plan_mean_field(layout, settings, ranks);
   const std::string engine = engine_for_learning(layout, settings);
   if (engine == "grid" && !layout.on_lattice()) {
-    throw InputError("the grid engine needs points on an evenly spaced grid; use --engine blocks");
+    throw InputError(layout.sphere
+                         ? "the grid engine cannot work on the sphere; use --engine blocks, or leave out --lonlat"
+                         : "the grid engine needs points on an evenly spaced grid; use --engine blocks");
   }
   const ProcessFamily family(settings, layout, {.linear = settings.trend == "linear"});
   const Covariance covariance = family.at(family.start(), Detail::centre).covariance;

@@ -65,12 +65,17 @@ std::vector<Delay> list_delays(const Band& delay, const std::vector<std::string>
   return delays;
 }
 
-std::vector<NamedArray> tabulate(const SavedModel& model, const KernelOptions& options, KernelFileSummary& summary) {
+std::vector<NamedArray> tabulate(Log& log, const SavedModel& model, const KernelOptions& options,
+                                 KernelFileSummary& summary) {
   const KernelEnsemble ensemble = model.posterior()->kernels();
   const KernelAxes axes(model.scaling, model.schema, model.layout);
   const KernelGrid lags = axes.lags(options.lags, ensemble.draws.front()),
                    frequencies = axes.frequencies(options.frequencies);
   const KernelSummary kernel = summarise_kernel(ensemble, lags.points, frequencies.points);
+  const Eigen::ArrayXd longest = lags.points.cwiseAbs().colwise().maxCoeff();
+  if ((longest > 0 && kernel.delay.estimate.array().abs().rowwise().maxCoeff() > longest).any()) {
+    log.warn("a cross-covariance peaks beyond the lags, so its delay is wrong; give longer --lags");
+  }
 
   summary = {names_of(axes.inputs()), {}, lags.points.rows(), frequencies.points.rows()};
   Vector scales(model.layout.outputs);
@@ -114,7 +119,7 @@ KernelFileSummary run_kernel(const Communicator& comm, Log& log, const KernelOpt
   KernelFileSummary summary;
   std::vector<NamedArray> arrays;
   comm.together([&] {
-    if (comm.is_root()) arrays = tabulate(model, options, summary);
+    if (comm.is_root()) arrays = tabulate(log, model, options, summary);
   });
   write_array_file(comm, options.output, arrays,
                    {{"ggpcm_content", "kernel"},

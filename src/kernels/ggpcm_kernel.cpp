@@ -21,9 +21,9 @@ constexpr double kFewestPatches = 8;  // a filter needs this many stretches of i
 
 // Prior standard deviations, of logarithms where the quantity is positive.
 constexpr double kLevelSd = 1.0, kSlopeSd = 0.7, kAmplitudeSd = 1.2, kOutputAmplitudeSd = 0.3;
-constexpr double kRungShiftSd = 0.6, kAnisotropySd = 1.0, kRungAnisotropySd = 0.4;
-constexpr double kShearSd = 0.5, kRungShearSd = 0.25;
-constexpr double kLineLengthSd = 1.5, kLineHeadroom = 10;
+constexpr double kRungShiftSd = 0.6, kSharedAnisotropySd = 1.0, kRungAnisotropySd = 0.4;
+constexpr double kSharedShearSd = 0.5, kRungShearSd = 0.25;
+constexpr double kLineLengthSd = 1.5, kCarrierHeadroom = 10;
 constexpr double kDelaySd = 1;  // in spacings
 // Medians of eps, and of the rungs' departure from the shared mixing.
 constexpr double kFilterSpread = 0.3, kMixingSpread = 0.5;
@@ -163,9 +163,9 @@ class GgpcmKernel final : public Kernel {
       Real shift = (c.is_line() ? kLineLengthSd : kRungShiftSd) * p[c.length];
       if (geometry_.groups() > 1) {
         shift += c.is_line() ? kLineLengthSd * p[c.length + 1 + g]
-                             : kAnisotropySd * p[anisotropy_ + g] + kRungAnisotropySd * p[c.length + 1 + g];
+                             : kSharedAnisotropySd * p[anisotropy_ + g] + kRungAnisotropySd * p[c.length + 1 + g];
       }
-      lengths.push_back(geometry_.length(g, c.lengths[g], shift, c.is_line() ? kLineHeadroom : 1));
+      lengths.push_back(geometry_.length(g, c.lengths[g], shift, c.is_line() ? kCarrierHeadroom : 1));
     }
     return lengths;
   }
@@ -243,7 +243,7 @@ class GgpcmKernel final : public Kernel {
       }
       Reals shears;
       for (int k = 0; k < geometry_.shears(); ++k) {
-        shears.push_back(kShearSd * p[shear_ + k] + kRungShearSd * p[c.shear + k]);
+        shears.push_back(kSharedShearSd * p[shear_ + k] + kRungShearSd * p[c.shear + k]);
       }
       bumps.map = geometry_.map(lengths_of(c, p), shears);
       for (int a = 0; a < axes() && c.is_line(); ++a) {

@@ -108,8 +108,8 @@ class Communicator {
 
   /// The two halves of exchange, for callers that own the receiving buffer.
   [[nodiscard]] std::vector<Index> exchange_counts(const std::vector<Index>& leaving) const;
-  void exchange_items(const void* from, const std::vector<Index>& leaving, void* to,
-                      const std::vector<Index>& arriving, std::size_t item_bytes) const;
+  void exchange_items(const void* from, const std::vector<Index>& leaving, void* to, const std::vector<Index>& arriving,
+                      std::size_t item_bytes) const;
 
   /// Sends to one rank while receiving from another; -1 stands for nobody. Only the ranks named take part.
   void send_receive(std::span<const double> out, int to, std::span<double> in, int from) const;

@@ -77,7 +77,7 @@ def read_place(dataset: h5py.Dataset) -> Array:
     if values.dtype == object:
         return np.array(texts(values))
     if "ggpcm_labels" in dataset.attrs:
-        return np.array(texts(dataset.attrs["ggpcm_labels"]))[values.astype(int)]
+        return np.array(texts(dataset.attrs["ggpcm_labels"])).take(values.astype(int))
     values = values * dataset.attrs.get("scale_factor", 1.0) + dataset.attrs.get("add_offset", 0.0)
     dates = as_dates(values, dataset)
     return values if dates is None else dates

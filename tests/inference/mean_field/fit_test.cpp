@@ -99,8 +99,7 @@ TEST(Fit, DegenerateDataFit) {
   const Sample one_point{Matrix::Zero(1, 1), Matrix::Constant(1, 1, 0.5)};
   const Sample one_place{Matrix::Zero(4, 1), Vector{{-1, 1, 0.5, -0.5}}};
   for (const Sample& sample : {one_point, one_place, constant_axis, empty_output, flat}) {
-    Fitter fitter(sample, testing::world(),
-                  {.kernel = {.filter_points = {3}}, .trend = "linear", .max_iterations = 4});
+    Fitter fitter(sample, testing::world(), {.kernel = {.filter_points = {3}}, .trend = "linear", .max_iterations = 4});
     const FitResult fit = fitter.fit();
     const Prediction prediction = fitter.predict(fit.state, sample.x);
     EXPECT_TRUE(fit.finished && std::isfinite(fit.free_energy) && prediction.covariance.allFinite());

@@ -52,6 +52,15 @@ TEST(SerialStructuredFit, LearnsADelayWithItsPhaseAndBand) {
   EXPECT_NEAR(std::sqrt(posterior->noise_variance().mean()), 0.1, 0.02);
 }
 
+TEST(SerialStructuredFit, FindsALongDelayUnderACycle) {
+  const auto signal = [](double t, int output) {
+    return smooth_noise(t - 0.2 * output, 12, 6) + std::sin(kCycle * 17 * (t - 0.2 * output));
+  };
+  const Vector delays = structure_of(Series(alone(), 200, 2, signal).fit({.method = "map"})).delays;
+  ASSERT_EQ(delays.size(), 2);
+  EXPECT_NEAR(delays[1] - delays[0], 0.2, 0.005);
+}
+
 TEST(SerialStructuredFit, FindsCyclesOnARedBackground) {
   const auto signal = [](double t, int) {
     return 0.7 * smooth_noise(t, 4, 2) + 0.8 * std::sin(kCycle * 31.3 * t) + 0.2 * std::cos(kCycle * 77.7 * t);
