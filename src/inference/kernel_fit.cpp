@@ -21,7 +21,7 @@ constexpr Index kFewestStepBlocks = 6, kStepBlocks = 32, kCentreBlocks = 256, kJ
 constexpr int kTrialIterations = 45, kStageIterations = 1000;
 constexpr double kEvidenceMargin = 2;  // nats
 constexpr double kLinePrice = 2e-3;    // nats per value
-constexpr double kValuesPerTolerance = 2500;
+constexpr Index kValuesPerTolerance = 2500;
 constexpr double kStrongMargin = 6;     // for choices that decide a long forecast
 constexpr double kDriftVariance = 200;  // the record sees about a fiftieth of it
 constexpr Index kLargestFullCurvature = 2500, kProbes = 48;
@@ -100,9 +100,10 @@ class KernelFit {
                                      : 1;
   }
 
-  /// A gain that is not worth more work: so many nats on the values of the request, or on a few thousand of them.
+  /// A gain that is not worth more work: so many nats on a subset, or on each few thousand values of all the data.
   [[nodiscard]] double tolerance_for(const Request& request, double nats) const {
-    return nats * std::max(1 / share_of(request), static_cast<double>(layout_.values) / kValuesPerTolerance);
+    const Index values = request.subset_values > 0 ? request.subset_values : kValuesPerTolerance;
+    return nats * std::max(1.0, static_cast<double>(layout_.values) / static_cast<double>(values));
   }
 
   [[nodiscard]] Fisher fisher(const ProcessFamily& family, const Vector& parameters, const std::vector<Index>& indices,
@@ -168,9 +169,12 @@ class KernelFit {
       return true;
     };
     const double tolerance = (is_map() && state_.stage == "filters" ? 0.1 : 1) * share * tolerance_for(request, 0.2);
-    return maximise(objective, Vector::Zero(size),
-                    {.max_iterations = iterations, .tolerance = tolerance, .observer = observer})
-        .converged;
+    const std::size_t first = state_.history.size();
+    const QuasiNewtonResult result = maximise(
+        objective, Vector::Zero(size), {.max_iterations = iterations, .tolerance = tolerance, .observer = observer});
+    // After a long climb the curvature is stale, and slow progress may be its fault.
+    return result.converged &&
+           (state_.history.size() == first || result.value - share * state_.history[first] < 25 * tolerance);
   }
 
   /// Finds the mode in rounds, short at first, while the curvature still changes quickly. True if it converged.
@@ -289,7 +293,7 @@ class KernelFit {
   void add_slopes() {
     if (settings_.trend == "auto") {
       if (!state_.trial) propose({state_.best.structure.lines, true, state_.best.structure.delays});
-      settle_trial("a linear trend", kStrongMargin);
+      settle_trial("a linear trend", layout_.axes == 1 ? kStrongMargin : 0);  // a series has the drift
     }
     begin("filters");
   }

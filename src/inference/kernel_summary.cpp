@@ -6,6 +6,8 @@
 namespace ggpcm {
 namespace {
 
+// In simulations the errors of a spectrum are this much larger than linearised, since bumps only approximate it.
+constexpr double kLaplaceAllowance = 1.4;
 constexpr double kBandSds = 2.0;  // 95% of a normal whose deviation is estimated from a few dozen draws
 constexpr double kTiny = 1e-300;
 
@@ -122,7 +124,7 @@ KernelSummary summarise_kernel(const KernelEnsemble& ensemble, const Matrix& lag
     ComplexMatrix unused;
     const Features anchor = features_of(ensemble.anchor, lags, frequencies, unused);
     const Features linear = deviations(ensemble.probes, anchor, ensemble.probe_step, lags, frequencies);
-    for (int f = 0; f < kFeatures; ++f) width[f] = width[f].cwiseMax(linear[f]);
+    for (int f = 0; f < kFeatures; ++f) width[f] = width[f].cwiseMax(kLaplaceAllowance * linear[f]);
   }
   for (Matrix& half : width) half *= kBandSds;
   for (Index a = 0; a < lags.cols() && lags.rows() > 0; ++a) {
