@@ -73,7 +73,7 @@ def public_split(name: str, data: Path, folder: Path) -> Split:
 def held_out_values(split: Split) -> pd.DataFrame:
     """One row for each, output after output, as the peers' scripts order them."""
     table = pd.read_csv(split.test).drop(columns=split.inputs.split(","))
-    return table.melt(var_name="output", value_name="y", ignore_index=False).dropna()
+    return table.melt(var_name="output", ignore_index=False).dropna().rename(columns={"value": "y"})
 
 
 def scores(split: Split, report: Report) -> str:

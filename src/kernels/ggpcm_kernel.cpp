@@ -158,12 +158,18 @@ class GgpcmKernel final : public Kernel {
   }
 
   [[nodiscard]] Reals lengths_of(const Component& c, const Reals& p) const {
+    // Anisotropy is relative. A common shift would slide the whole ladder down to the fine scales, which most values
+    // speak of, and leave no rung for the gaps.
+    Real common;
+    for (int g = 0; g < geometry_.groups() && geometry_.groups() > 1; ++g)
+      common += p[anisotropy_ + g] / geometry_.groups();
     Reals lengths;
     for (int g = 0; g < geometry_.groups(); ++g) {
       Real shift = (c.is_line() ? kLineLengthSd : kRungShiftSd) * p[c.length];
       if (geometry_.groups() > 1) {
-        shift += c.is_line() ? kLineLengthSd * p[c.length + 1 + g]
-                             : kSharedAnisotropySd * p[anisotropy_ + g] + kRungAnisotropySd * p[c.length + 1 + g];
+        shift += c.is_line()
+                     ? kLineLengthSd * p[c.length + 1 + g]
+                     : kSharedAnisotropySd * (p[anisotropy_ + g] - common) + kRungAnisotropySd * p[c.length + 1 + g];
       }
       lengths.push_back(geometry_.length(g, c.lengths[g], shift, c.is_line() ? kCarrierHeadroom : 1));
     }
