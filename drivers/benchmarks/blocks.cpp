@@ -8,6 +8,7 @@
 #include "ggpcm/kernels/kernel.hpp"
 #include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "harness.hpp"
 #include "simulated.hpp"
 
 namespace ggpcm {
@@ -78,9 +79,4 @@ int run(const Communicator& comm, int argc, char** argv) {
 }  // namespace
 }  // namespace ggpcm
 
-int main(int argc, char** argv) {
-  const ggpcm::MpiSession session(argc, argv);
-  ggpcm::set_blas_threads(1);
-  const ggpcm::Communicator comm(MPI_COMM_WORLD);
-  return ggpcm::run_program(comm, "bench_blocks", [&] { return ggpcm::run(comm, argc, argv); });
-}
+int main(int argc, char** argv) { return ggpcm::benchmark_main(argc, argv, ggpcm::run); }

@@ -10,6 +10,7 @@
 #include "ggpcm/kernels/kernel.hpp"
 #include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "harness.hpp"
 
 namespace ggpcm {
 namespace {
@@ -81,13 +82,6 @@ struct Field {
   Process process;
 };
 
-double seconds_of(const Communicator& comm, const std::function<void()>& work) {
-  comm.barrier();
-  const PhaseTimer timer("benchmark");
-  work();
-  return comm.max(timer.seconds());
-}
-
 std::string time_product(const Communicator& comm, const Field& field) {
   const double idle_bytes = peak_memory_bytes();
   const grid::Lattice lattice = grid::Lattice::of(field.layout);
@@ -107,8 +101,8 @@ std::string time_product(const Communicator& comm, const Field& field) {
   Vector storage = bare.make_field();
   double product = HUGE_VAL, transforms = HUGE_VAL;
   for (int round = 0; round < 3; ++round) {
-    product = std::min(product, seconds_of(comm, [&] { (void)embedding.multiply(route, v); }));
-    transforms = std::min(transforms, seconds_of(comm, [&] {
+    product = std::min(product, seconds_of(comm, 1, [&] { (void)embedding.multiply(route, v); }));
+    transforms = std::min(transforms, seconds_of(comm, 1, [&] {
                             bare.forward(storage);
                             bare.backward(storage);
                           }));
@@ -122,7 +116,7 @@ std::string time_product(const Communicator& comm, const Field& field) {
 
 std::string time_engine(const Communicator& comm, Log& log, const Field& field) {
   Observations data;
-  const double draw = seconds_of(comm, [&] { data = field.simulate(comm, log, true); });
+  const double draw = seconds_of(comm, 1, [&] { data = field.simulate(comm, log, true); });
   const auto engine = make_grid_engine(comm, log, data, field.layout);
   const auto evaluate = [&] { (void)engine->evaluate_one(field.process); };
   const double first = seconds_of(comm, evaluate), later = seconds_of(comm, evaluate);
@@ -130,7 +124,7 @@ std::string time_engine(const Communicator& comm, Log& log, const Field& field) 
   targets.replicates.clear();
   reset_counters();
   const double fill =
-      seconds_of(comm, [&] { (void)engine->condition({field.process})->predict(targets, Moments::mean); });
+      seconds_of(comm, 1, [&] { (void)engine->condition({field.process})->predict(targets, Moments::mean); });
   std::string report = fmt::format(
       "draw {:.2f} s\nlikelihood and gradient {:.3f} s, the first time {:.3f} s\n"
       "means of one replicate {:.2f} s\n",
@@ -189,9 +183,4 @@ int run(const Communicator& comm, int argc, char** argv) {
 }  // namespace
 }  // namespace ggpcm
 
-int main(int argc, char** argv) {
-  const ggpcm::MpiSession session(argc, argv);
-  ggpcm::set_blas_threads(1);
-  const ggpcm::Communicator comm(MPI_COMM_WORLD);
-  return ggpcm::run_program(comm, "bench_grid", [&] { return ggpcm::run(comm, argc, argv); });
-}
+int main(int argc, char** argv) { return ggpcm::benchmark_main(argc, argv, ggpcm::run); }

@@ -7,6 +7,7 @@
 
 #include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "harness.hpp"
 #include "inference/engine_choice.hpp"
 #include "inference/mean_field/sweeps.hpp"
 #include "simulated.hpp"
@@ -19,17 +20,6 @@ struct Problem {
   Index values = 100'000;
   bool timed = false;
 };
-
-double seconds_of(const Communicator& comm, int runs, const std::function<void()>& work) {
-  double best = HUGE_VAL;
-  for (int run = 0; run < runs; ++run) {
-    comm.barrier();
-    const PhaseTimer timer("pass");
-    work();
-    best = std::min(best, comm.max(timer.seconds()));
-  }
-  return best;
-}
 
 /// One axis, with five points to a lattice step: spreading, the free energy and its gradient.
 double mean_field_pass(const Communicator& comm, const Problem& problem, int runs) {
@@ -70,7 +60,7 @@ std::string count_work(const Communicator& comm, const Problem& problem) {
   pass(comm, {problem.engine, 1024}, 1);  // the libraries allocate their buffers
   const double idle = peak_memory_bytes();
   reset_counters();
-  pass(comm, problem, 1);
+  const double seconds = pass(comm, problem, 1);
   add_to_counter("memory.bytes_over_idle", peak_memory_bytes() - idle);
   std::string report = fmt::format("{:28}{:>12}{:>12}{:>12}\n", "counter", "mean", "most/mean", "rank 0/mean");
   for (const auto& [name, values] : gather_counters(comm)) {
@@ -79,7 +69,7 @@ std::string count_work(const Communicator& comm, const Problem& problem) {
     report +=
         fmt::format("{:28}{:12.3g}{:12.2f}{:12.2f}\n", name, mean, std::ranges::max(values) / mean, values[0] / mean);
   }
-  return report;
+  return report + fmt::format("{} values on {} ranks: {:.3f} s\n", problem.values, comm.size(), seconds);
 }
 
 std::string time_speed_up(const Communicator& comm, const Problem& problem) {
@@ -104,9 +94,4 @@ int run(const Communicator& comm, int argc, char** argv) {
 }  // namespace
 }  // namespace ggpcm
 
-int main(int argc, char** argv) {
-  const ggpcm::MpiSession session(argc, argv);
-  ggpcm::set_blas_threads(1);
-  const ggpcm::Communicator comm(MPI_COMM_WORLD);
-  return ggpcm::run_program(comm, "bench_ranks", [&] { return ggpcm::run(comm, argc, argv); });
-}
+int main(int argc, char** argv) { return ggpcm::benchmark_main(argc, argv, ggpcm::run); }
