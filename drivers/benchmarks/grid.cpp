@@ -119,7 +119,7 @@ std::string time_engine(const Communicator& comm, Log& log, const Field& field) 
   const double draw = seconds_of(comm, 1, [&] { data = field.simulate(comm, log, true); });
   const auto engine = make_grid_engine(comm, log, data, field.layout);
   const auto evaluate = [&] { (void)engine->evaluate_one(field.process); };
-  const double first = seconds_of(comm, evaluate), later = seconds_of(comm, evaluate);
+  const double first = seconds_of(comm, 1, evaluate), later = seconds_of(comm, 1, evaluate);
   Targets targets = field.cells(comm);
   targets.replicates.clear();
   reset_counters();

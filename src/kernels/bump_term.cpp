@@ -246,7 +246,7 @@ class BumpTerm final : public Term {
       // Summing the partial sums gives the first moment without a multiplication for each bump.
       Lanes row = Lanes::Zero(), rows = Lanes::Zero();
       for (const Lanes& inner : basis.inner) {
-        const Lanes bump = inner;
+        const Lanes bump = inner;  // NOLINT(performance-unnecessary-copy-initialization): the stores below may alias it
         rows += row;
         row += *height++ * bump;
         *by_height++ += bump.head<kHalf>() * scaled.head<kHalf>() + bump.tail<kHalf>() * scaled.tail<kHalf>();
