@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that are missing. Usage: install-packages.sh [build|test|lint]; each includes the last.
+# Installs the Debian packages that are missing. Usage: install-packages.sh [build|test|lint|tools].
+# Each level includes the one before.
 set -euo pipefail
 level=${1:-build}
 
@@ -10,8 +11,11 @@ if [[ $level != build ]]; then
   packages+=(python3-pytest python3-numpy python3-scipy python3-matplotlib python3-h5py python3-netcdf4 python3-xarray
     python3-pandas python3-tables)
 fi
-if [[ $level == lint ]]; then
+if [[ $level == lint || $level == tools ]]; then
   packages+=(git clang-16 clang-format-16 clang-tidy-16 libclang-rt-16-dev shellcheck python3-venv)
+fi
+if [[ $level == tools ]]; then # for profiling, looking into files, and two-hosts.sh
+  packages+=(linux-perf time hdf5-tools iproute2)
 fi
 
 missing=()
