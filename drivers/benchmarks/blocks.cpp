@@ -30,15 +30,10 @@ double pass_seconds(const Communicator& comm, const Problem& problem) {
                                    problem.centre ? Detail::centre : Detail::full),
                         Vector::Constant(1, 0.1),
                         {}};
-  double best = HUGE_VAL;
-  for (int pass = 0; pass < 3; ++pass) {  // the first also finds the neighbours
+  return seconds_of(comm, 3, [&] {  // the first also finds the neighbours
     reset_counters();
-    comm.barrier();
-    const PhaseTimer timer("pass");
-    static_cast<void>(engine->evaluate_one(process));
-    best = std::min(best, comm.max(timer.seconds()));
-  }
-  return best;
+    std::ignore = engine->evaluate_one(process);
+  });
 }
 
 /// The factorisation, solves and update of as many blocks, of the last pass's mean order.

@@ -1,12 +1,11 @@
-// The speed and memory of mean-field inference on one axis. Times are CPU seconds of the slowest rank.
+// The speed and memory of mean-field inference on one axis.
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
-#include <ctime>
 
-#include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/linalg/random.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "harness.hpp"
 #include "inference/mean_field/sweeps.hpp"
 #include "inference/mean_field/translation.hpp"
 
@@ -35,23 +34,12 @@ struct Series {
   Observations data;
 };
 
-/// The fastest of some runs.
-double seconds(const Communicator& comm, int runs, const std::function<void()>& work) {
-  double best = HUGE_VAL;
-  for (int run = 0; run < runs; ++run) {
-    const std::clock_t start = std::clock();
-    work();
-    best = std::min(best, comm.max(static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC));
-  }
-  return best;
-}
-
 /// Of the free energy, its gradient and a sweep: all that either kind of iteration needs.
 double iteration_seconds(const Communicator& comm, Index points, Index cells, int runs) {
   const Series series(comm, points, cells);
   const FreeEnergy energy(comm, series.data, Lattice(series.design, series.layout), kConstant, Family::joint);
   Parameters parameters = basis_function_start(energy);
-  return seconds(comm, runs, [&] {
+  return seconds_of(comm, runs, [&] {
     const Evaluation at = energy.evaluate(parameters);
     std::ignore = energy.gradient(parameters, at);
     parameters = sweep(energy, parameters, at);
@@ -89,7 +77,7 @@ void denser_record(const Communicator& comm, Index most) {
 void spreading_rate(const Communicator& comm, Index points) {
   const Series series(comm, points, points / 10);
   const Lattice lattice(series.design, series.layout);
-  const double time = seconds(comm, 3, [&] { std::ignore = spread(comm, series.data, lattice, kConstant); });
+  const double time = seconds_of(comm, 3, [&] { std::ignore = spread(comm, series.data, lattice, kConstant); });
   say(comm, "spreading, with a constant trend: {:.2g} points a second a core",
       static_cast<double>(points) / time / comm.size());
 }
@@ -101,10 +89,10 @@ void against_direct(const Communicator& alone, Index points, Index cells) {
   const Parameters parameters = basis_function_start(energy);
   const DirectModel model = to_direct(energy, parameters);
   double fast_value = 0, direct_value = 0;
-  const double fast = seconds(alone, 10, [&] {
+  const double fast = seconds_of(alone, 10, [&] {
     fast_value = FreeEnergy(alone, series.data, lattice, {}, Family::joint).evaluate(parameters).terms.free_energy();
   });
-  const double slow = seconds(alone, 1, [&] {
+  const double slow = seconds_of(alone, 1, [&] {
     const DirectEvaluator direct(model);
     direct_value = direct.expected_log_likelihood(series.data.records.col(0), series.data.records.col(1),
                                                   Vector::Constant(points, parameters.noise[0])) -
@@ -116,23 +104,20 @@ void against_direct(const Communicator& alone, Index points, Index cells) {
       points, cells, fast, slow, slow / fast, std::abs(fast_value / direct_value - 1));
 }
 
+int run(const Communicator& comm, int argc, char** argv) {
+  CLI::App app("The speed and memory of mean-field inference on one axis");
+  Index points = 1000000, density = 5;
+  app.add_option("--points", points, "The longest record")->check(CLI::Range(100000, 100000000));
+  app.add_option("--density", density, "Points to a lattice step")->check(CLI::Range(1, 100));
+  CLI11_PARSE(app, argc, argv);
+  longer_records(comm, points, density);
+  denser_record(comm, points);
+  spreading_rate(comm, points);
+  const Communicator alone = comm.split(comm.rank());
+  if (comm.is_root()) against_direct(alone, 3000, 3000 / density);
+  return 0;
+}
+
 }  // namespace
 
-int main(int argc, char** argv) {
-  const MpiSession mpi(argc, argv);
-  const Communicator comm(MPI_COMM_WORLD);
-  return run_program(comm, "bench_mean_field", [&] {
-    CLI::App app("The speed and memory of mean-field inference on one axis");
-    Index points = 1000000, density = 5;
-    app.add_option("--points", points, "The longest record")->check(CLI::Range(100000, 100000000));
-    app.add_option("--density", density, "Points to a lattice step")->check(CLI::Range(1, 100));
-    CLI11_PARSE(app, argc, argv);
-    set_blas_threads(1);
-    longer_records(comm, points, density);
-    denser_record(comm, points);
-    spreading_rate(comm, points);
-    const Communicator alone = comm.split(comm.rank());
-    if (comm.is_root()) against_direct(alone, 3000, 3000 / density);
-    return 0;
-  });
-}
+int main(int argc, char** argv) { return benchmark_main(argc, argv, run); }

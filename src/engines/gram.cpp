@@ -33,7 +33,11 @@ void Entries::add(const double* x, int output) {
 }
 
 Gram::Gram(const Layout& layout, bool on_lattice)
-    : axes_(layout.axes), pairs_(layout.outputs * layout.outputs), lags_(0, axes_), values_(0, pairs_) {
+    : axes_(layout.axes),
+      pairs_(layout.outputs * layout.outputs),
+      spacing_(layout.spacing),
+      lags_(0, axes_),
+      values_(0, pairs_) {
   if (!on_lattice || !layout.on_lattice()) return;
   origin_ = layout.lower;
   step_ = layout.step;
@@ -50,8 +54,10 @@ Gram::Gram(const Layout& layout, bool on_lattice)
   slot_of_cell_.assign(static_cast<std::size_t>(cells()), -1);
 }
 
-void Gram::reset(const Covariance& covariance) {
+void Gram::reset(const Covariance& covariance, double tolerance) {
   covariance_ = &covariance;
+  tabulated_ = tolerance > 0 && axes_ <= 2 && slot_of_cell_.empty();
+  if (tabulated_) table_.reset(covariance, spacing_, tolerance);
   adjoint_ = covariance.zero_adjoint();
   if (weighted_) weights_.topRows(slots_).setZero();
   weighted_ = false;
@@ -66,7 +72,7 @@ void Gram::forget_lags() {
 
 void Gram::flush_weights() {
   if (!weighted_) return;
-  covariance_->add_adjoint(lags_.topRows(slots_), weights_.topRows(slots_), adjoint_);
+  with_kernel([&](auto& kernel) { kernel.add_adjoint(lags_.topRows(slots_), weights_.topRows(slots_), adjoint_); });
   weights_.topRows(slots_).setZero();
   weighted_ = false;
 }
@@ -236,14 +242,17 @@ void Gram::fill(const Entries& rows, const Entries& columns, bool lower, MatrixR
   if (shares_few_points(rows, columns)) {
     for_each_output_pair(rows, columns, lower, [&](int pair, const auto& entries) {
       const Index count = std::ssize(entries);
-      covariance_->evaluate_pair(pair, lags_.topRows(count), values_.topLeftCorner(count, 1));
+      with_kernel(
+          [&](auto& kernel) { kernel.evaluate_pair(pair, lags_.topRows(count), values_.topLeftCorner(count, 1)); });
       for (Index k = 0; k < count; ++k) out(entries[k].first, entries[k].second) = values_(k, 0);
     });
     return;
   }
   for_each_panel(rows, columns, lower, [&](const Panel& panel) {
     const Index fresh = slots_ - evaluated_, stride = out.outerStride();
-    covariance_->evaluate(lags_.middleRows(evaluated_, fresh), values_.middleRows(evaluated_, fresh));
+    with_kernel([&](auto& kernel) {
+      kernel.evaluate(lags_.middleRows(evaluated_, fresh), values_.middleRows(evaluated_, fresh));
+    });
     evaluated_ = slots_;
     for_each_entry(panel, [stride, to = out.data(), from = values_.data()](Index a, Index b, Index k) {
       to[a + b * stride] = from[k];
@@ -259,7 +268,9 @@ void Gram::pull(const Entries& rows, const Entries& columns, bool lower, const C
     for_each_output_pair(rows, columns, lower, [&](int pair, const auto& entries) {
       const Index count = std::ssize(entries);
       for (Index k = 0; k < count; ++k) values_(k, 0) = weight(entries[k].first, entries[k].second);
-      covariance_->add_pair_adjoint(pair, lags_.topRows(count), values_.topLeftCorner(count, 1), adjoint_);
+      with_kernel([&](auto& kernel) {
+        kernel.add_pair_adjoint(pair, lags_.topRows(count), values_.topLeftCorner(count, 1), adjoint_);
+      });
     });
     return;
   }
@@ -283,6 +294,7 @@ void Gram::pull_symmetric(const Entries& entries, const ConstMatrixRef& weights)
 
 Vector Gram::take_gradient() {
   flush_weights();
+  if (tabulated_) table_.flush(adjoint_);
   Vector gradient = covariance_->pull_back(adjoint_);
   adjoint_.setZero();
   if (slots_ > kFewLags) forget_lags();  // or each later gradient would go over them all

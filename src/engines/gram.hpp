@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "engines/lag_table.hpp"
 #include "ggpcm/data/layout.hpp"
 #include "ggpcm/kernels/covariance.hpp"
 
@@ -33,8 +34,9 @@ class Gram {
   /// Pass on_lattice only if every point that will be used lies on the layout's lattice, continued without end.
   Gram(const Layout& layout, bool on_lattice);
 
-  /// Starts afresh with a covariance, which must stay alive.
-  void reset(const Covariance& covariance);
+  /// Starts afresh with a covariance, which must stay alive. Off a lattice, on one or two axes, a positive tolerance
+  /// lets it interpolate the covariance to within that much (LagTable).
+  void reset(const Covariance& covariance, double tolerance = 0);
 
   /// out(a, b) = cov(rows[a], columns[b])
   void fill(const Entries& rows, const Entries& columns, MatrixRef out);
@@ -68,12 +70,20 @@ class Gram {
   void locate_on_lattice(const Panel& panel);
   void fill(const Entries& rows, const Entries& columns, bool lower, MatrixRef& out);
   void pull(const Entries& rows, const Entries& columns, bool lower, const ConstMatrixRef& weights);
+  /// Calls use(the table, or else the covariance).
+  template <class Use>
+  void with_kernel(Use use) {
+    tabulated_ ? use(table_) : use(*covariance_);
+  }
   void make_room(Index slots);
   void flush_weights();
   void forget_lags();
 
   const Covariance* covariance_ = nullptr;
   int axes_, pairs_;
+  Vector spacing_;
+  LagTable table_;
+  bool tabulated_ = false;
   // A slot is a row of lags_, values_ and weights_. slot_of_pair_ gives it for each pair of points of a panel.
   Matrix lags_, values_, weights_;
   Index slots_ = 0, evaluated_ = 0;

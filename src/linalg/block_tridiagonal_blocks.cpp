@@ -55,8 +55,9 @@ class Redistribution {
 
 }  // namespace
 
-double BlockTridiagonal::solve_by_blocks(Vector& b) {
+double BlockTridiagonal::solve_by_blocks(Vector& own_b) {
   const Index size = shape_.block_size(), count = shape_.blocks();
+  Vector b = Vector::Map(comm_->all_gather<double>(elements(own_b)).data(), size * count);
   const ProcessGrid grid(*comm_, std::clamp<Index>(size / (2 * comm_->size()), 1, 128));
   const auto own_columns = [&](Index k) {
     return Range{std::clamp<Index>(first_ - k * size, 0, size),
@@ -104,6 +105,7 @@ double BlockTridiagonal::solve_by_blocks(Vector& b) {
     diagonal[k].mirror_lower();
     moves[k].collect(diagonal[k], run(k, 0));
   }
+  own_b = b.segment(first_, own_b.size());
   return sum;
 }
 

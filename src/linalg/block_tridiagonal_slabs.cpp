@@ -137,10 +137,10 @@ void transpose_couplings(std::vector<Link>& slab) {
 
 }  // namespace
 
-double BlockTridiagonal::solve_by_slabs(Vector& b) {
+double BlockTridiagonal::solve_by_slabs(Vector& own_b) {
   const Index size = shape_.block_size();
   const int rank = comm_->rank();
-  std::vector<Link> slab = all_links(panels_, size, b.segment(first_, panels_.cols()));
+  std::vector<Link> slab = all_links(panels_, size, own_b);
   Matrix separator_panels = Matrix::Zero(2 * size, (slabs_ - 1) * size);
   Vector separator_b = Vector::Zero(separator_panels.cols());
   std::vector<Link> separators = all_links(separator_panels, size, separator_b);
@@ -170,9 +170,6 @@ double BlockTridiagonal::solve_by_slabs(Vector& b) {
   chain.substitute();
   chain.invert(start != nullptr ? Matrix(own->coupling) : Matrix());
   if (last) transpose_couplings(slab);
-  b.head(first_).setZero();
-  b.tail(b.size() - first_ - panels_.cols()).setZero();
-  comm_->sum_in_place(elements(b));
   return comm_->sum(slab_sum) + separator_sum;
 }
 

@@ -31,6 +31,8 @@ struct BandShape {
   [[nodiscard]] double bytes() const;
   /// What BandSplit::automatic stands for.
   [[nodiscard]] BandSplit best_split(int ranks) const;
+  /// The sheets that this rank stores. There may be none.
+  [[nodiscard]] Range sheets_of(const Communicator& comm, BandSplit split) const;
 };
 
 /// Each rank stores the columns of a range of sheets, from the diagonal down to the end of the band.
@@ -50,13 +52,15 @@ class BlockTridiagonal {
   /// Overwrites b, the same on every rank, with A^-1 b, and A with the entries of A^-1 inside the band. Returns log
   /// |A|. Throws NumericalError, on all ranks, unless A is positive definite. Collective.
   double solve_and_invert(Vector& b);
+  /// The same, where b holds only the rows of this rank's sheets.
+  double solve_own_and_invert(Vector& b);
 
   /// Overwrites standard normal numbers with a draw from N(0, A^-1), and A with its factor. Needs a single rank.
   void colour(Vector& normals);
 
  private:
-  double solve_by_slabs(Vector& b);
-  double solve_by_blocks(Vector& b);
+  double solve_by_slabs(Vector& own_b);
+  double solve_by_blocks(Vector& own_b);
 
   const Communicator* comm_;
   BandShape shape_;

@@ -25,10 +25,12 @@ class BlockConditionals final : public BlocksEngine {
   std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
     const auto choices = prepared(arrangement().choose(request.subset_values, Random(request.subset_key)));
     const PhaseTimer timer("blocks.likelihood");
+    const Index values = request.subset_values > 0 ? std::min(request.subset_values, layout_.values) : layout_.values;
     std::vector<Likelihood> results;
     for (const Process& process : processes) {
       Likelihood& sum = results.emplace_back(process);
-      for_each_block(process, choices, [&](const Arrangement::Choice& choice) {
+      system_.reset(process, entries_in_blocks(values, settings_));
+      for_each_block(choices, [&](const Arrangement::Choice& choice) {
         const Vector z = system_.whitened();
         sum.value += choice.weight * system_.log_density(z);
         if (request.gradient) system_.add_gradient(z, choice.weight, sum);
@@ -57,7 +59,8 @@ class BlockConditionals final : public BlocksEngine {
     const auto choices = prepared(arrangement().choose(count * settings_.block_size, random));
     const PhaseTimer timer("blocks.scores");
     const Index repeats = std::max<Index>(1, count / std::max<Index>(1, comm_.sum(std::ssize(choices))));
-    for_each_block(process, choices, [&](const Arrangement::Choice& choice) {
+    system_.reset(process);
+    for_each_block(choices, [&](const Arrangement::Choice& choice) {
       const Random own = stream_of(choice, random);
       for (Index repeat = 0; repeat < repeats; ++repeat) {
         Likelihood score(process);
@@ -72,7 +75,8 @@ class BlockConditionals final : public BlocksEngine {
 
   void whiten(const Process& process, Index values, Index simulations, const Random& random,
               const std::function<void(const Observations&, Index, std::span<const double>)>& receive) override {
-    for_each_block(process, prepared(arrangement().coarsest(values)), [&](const Arrangement::Choice& choice) {
+    system_.reset(process);
+    for_each_block(prepared(arrangement().coarsest(values)), [&](const Arrangement::Choice& choice) {
       Matrix z(system_.size(), 1 + simulations);
       z << system_.whitened(), stream_of(choice, random).normals(system_.size(), simulations);
       const Matrix amounts = system_.by_mean(std::move(z)).transpose();
@@ -102,8 +106,7 @@ class BlockConditionals final : public BlocksEngine {
 
   /// Factorises each block in turn. A failure stops this rank, until LocalSystem::report tells the others.
   template <class Visit>
-  void for_each_block(const Process& process, const std::vector<Arrangement::Choice>& choices, Visit visit) {
-    system_.reset(process);
+  void for_each_block(const std::vector<Arrangement::Choice>& choices, Visit visit) {
     double values = 0, orders = 0;
     for (const Arrangement::Choice& choice : choices) {
       const Block& block = arrangement_->ordering().blocks()[choice.block];

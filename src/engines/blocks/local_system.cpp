@@ -10,9 +10,13 @@
 
 namespace ggpcm {
 
-void LocalSystem::reset(const Process& process) {
+void LocalSystem::reset(const Process& process, double entries) {
+  constexpr double kLeastReuse = 4, kShareOfNoise = 1e-5;
   process_ = &process;
-  gram_.reset(process.covariance);
+  const int outputs = process.covariance.outputs();
+  const bool worth_a_table =
+      entries > kLeastReuse * outputs * outputs * LagTable::cost_in_lags(process.covariance.axes(), outputs);
+  gram_.reset(process.covariance, worth_a_table ? kShareOfNoise * process.noise_variance.minCoeff() : 0);
 }
 
 bool LocalSystem::factorise(const Halo& halo, const std::vector<int>& neighbours, const Block& block) {

@@ -4,17 +4,24 @@
 
 #include "engines/blocks/halo.hpp"
 #include "engines/gram.hpp"
-#include "ggpcm/engines/engine.hpp"
+#include "ggpcm/engines/blocks.hpp"
 
 namespace ggpcm {
+
+/// The entries in the lower triangles of the systems for so many values.
+[[nodiscard]] inline double entries_in_blocks(Index values, const BlockSettings& settings) {
+  const auto order = static_cast<double>(std::min<Index>(values, settings.neighbours + settings.block_size));
+  return static_cast<double>(values) / settings.block_size * order * order / 2;
+}
 
 /// The Gaussian of a few values: some neighbours, then a block. It is reused from block to block.
 class LocalSystem {
  public:
   LocalSystem(const Layout& layout, bool on_lattice) : gram_(layout, on_lattice), entries_(layout.axes) {}
 
-  /// The process must stay alive.
-  void reset(const Process& process);
+  /// The process must stay alive. `entries` is about how many entries of matrices all ranks will need from it: if they
+  /// are many, the covariance is interpolated, with an error far below the noise.
+  void reset(const Process& process, double entries = 0);
   /// Builds and factorises K = L L^T. If bounded jitter cannot rescue it, returns false, and report will throw.
   [[nodiscard]] bool factorise(const Halo& halo, const std::vector<int>& neighbours, const Block& block = {});
   /// Warns of the largest jitter used on any rank, or throws NumericalError. Collective.

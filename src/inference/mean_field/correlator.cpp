@@ -111,7 +111,7 @@ Correlator::Packed Correlator::pack(const Matrix& moments) const {
 template <class Visit>
 void Correlator::for_each_weight(const Parity& parity, const Midpoints& midpoints, Range tile, Index channels,
                                  const Visit& visit) const {
-  const Index origin = 2 * lattice_.halves.number(lattice_.margin);
+  const Index origin = 2 * lattice_.halves.number(lattice_.shift);
   for (Index k = 0; k < tile.size(); ++k) {
     const Index centre = origin + lattice_.halves.number(midpoints[tile.begin + k]);
     for (Index i = 0, row = 0; i < channels; ++i) {

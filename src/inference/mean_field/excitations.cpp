@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ggpcm/linalg/factor.hpp"
+#include "inference/mean_field/strips.hpp"
 
 namespace ggpcm::mean_field {
 namespace {
@@ -34,12 +35,15 @@ Falloff prior_precision(const Lattice& lattice) {
   return {lattice, std::pow(kPriorHeight, axes), Vector::Constant(axes, kSmoothing)};
 }
 
+/// In half steps.
+Index widening_reach(double decay) { return static_cast<Index>(std::sqrt(64 / decay)) + 1; }
+
 /// chi[mu] = sum_n w_n exp(-2 p (t_n - mu / 2)^2) on this rank's midpoints, which is psi smoothed by exp(-2 kappa t^2).
 /// With `by_axis`, its derivative in that axis's log kappa.
 Vector widen(const Lattice& lattice, const Midpoints& midpoints, Vector field, const Vector& decay, int by_axis = -1) {
   Box box = lattice.halves;
   for (int a = 0; a < decay.size(); ++a) {
-    const auto reach = static_cast<Index>(std::sqrt(64 / decay[a])) + 1;
+    const Index reach = widening_reach(decay[a]);
     const Eigen::ArrayXd exponent = -decay[a] / 2 * Eigen::ArrayXd::LinSpaced(2 * reach + 1, -reach, reach).square();
     Vector taps = std::sqrt((kResponse + decay[a]) / (2 * kPi)) * exponent.exp();
     if (a == by_axis) taps.array() *= exponent + decay[a] / (2 * (kResponse + decay[a]));
@@ -48,7 +52,7 @@ Vector widen(const Lattice& lattice, const Midpoints& midpoints, Vector field, c
     const Eigen::Map<const Matrix> lines(field.data(), box.size[a], field.size() / box.size[a]);
     Matrix smoothed(lines.cols(), midpoints.box().size[a]);
     for (Index k = 0; k < smoothed.cols(); ++k) {
-      const Index centre = midpoints.first()[a] + k + 2 * lattice.margin[a];
+      const Index centre = midpoints.first()[a] + k + 2 * lattice.shift[a];
       const Index begin = std::max<Index>(0, centre - reach), count = std::min(box.size[a], centre + reach + 1) - begin;
       smoothed.col(k).noalias() =
           lines.middleRows(begin, count).transpose() * taps.segment(begin - centre + reach, count);
@@ -71,6 +75,12 @@ void for_each_lower(const Lattice& lattice, const Midpoints& midpoints, const Vi
 }
 
 }  // namespace
+
+Lattice own_part_of(const Lattice& lattice, const Communicator& comm, BandSplit split) {
+  const int a = lattice.long_axis;
+  const Index widest = widening_reach(decay_bounds(lattice.design.half_width[a]).least);
+  return lattice.around(lattice.band().sheets_of(comm, split), lattice.reach[a] + widest / 2);
+}
 
 ExcitationSolver::ExcitationSolver(const Lattice& lattice, BandSplit split)
     : lattice_(lattice), split_(split), correlator_(lattice) {
@@ -136,27 +146,27 @@ void ExcitationSolver::separate_latents(BlockTridiagonal& band) const {
   });
 }
 
-Vector ExcitationSolver::natural_mean(const Communicator& comm, const Spread& spread, const Parameters& parameters,
+Vector ExcitationSolver::natural_mean(Range sheets, const Spread& spread, const Parameters& parameters,
                                       const FilterPrior& prior) const {
   const Design& design = lattice_.design;
   const std::vector<Index> offsets = lattice_.tap_offsets();
-  const Range inner = inner_cells(lattice_), own = comm.share(design.pairs());
+  const Range inner = inner_cells(lattice_), unknowns = lattice_.unknowns(sheets);
+  const Matrix filters = prior.root * parameters.mean;
   Matrix field = Matrix::Zero(inner.size(), design.latents);
-  for (Index pair = own.begin; pair < own.end; ++pair) {
-    const Index i = pair / design.latents;
+  for (Index i = 0; i < design.outputs; ++i) {
     const Vector residual =
         spread.values.middleCols(i * spread.width(), spread.width()) * parameters.residual_weights(i);
-    const Vector filter = prior.root * parameters.mean.col(pair);
-    for (Index m = 0; m < filter.size(); ++m) {
-      field.col(pair % design.latents) += filter[m] * residual.segment(inner.begin + offsets[m], inner.size());
+    for (Index j = 0; j < design.latents; ++j) {
+      for (Index m = 0; m < filters.rows(); ++m) {
+        field.col(j) += filters(m, i * design.latents + j) * residual.segment(inner.begin + offsets[m], inner.size());
+      }
     }
   }
-  Vector mean(lattice_.band().size());
-  for (Index n = 0; n < lattice_.points.count(); ++n) {
-    const Point z = lattice_.points.point(n);
-    mean.segment(lattice_.unknown(z), design.latents) = field.row(lattice_.cell(z) - inner.begin).transpose();
-  }
-  comm.sum_in_place(elements(mean));
+  Vector mean(unknowns.size());
+  lattice_.for_each_point(sheets, [&](const Point& z) {
+    mean.segment(lattice_.unknown(z) - unknowns.begin, design.latents) =
+        field.row(lattice_.cell(z) - inner.begin).transpose();
+  });
   return mean;
 }
 
@@ -166,6 +176,7 @@ double ExcitationSolver::subtract_prior(Excitations& excitations, const FilterPr
   const Midpoints midpoints(lattice_, excitations.excess.sheets());
   const Falloff kx = prior_precision(lattice_), i2(lattice_, 1, prior.q);
   const Vector& g = excitations.mean;
+  const Index first = lattice_.unknowns(lattice_.held).begin;
   const double uncertain = family == Family::point ? 0 : 1;
   excitations.traces.setZero(midpoints.count(), 1 + axes);
   Vector against_prior = Vector::Zero(midpoints.count());
@@ -175,7 +186,7 @@ double ExcitationSolver::subtract_prior(Excitations& excitations, const FilterPr
     for (Index l = 0; l < latents; ++l) {
       for (Index j = row == column ? l : 0; j < latents; ++j) {
         double& x = excitations.excess(row + j, column + l);
-        x = uncertain * (x - (j == l ? inverse : 0)) + g[row + j] * g[column + l];
+        x = uncertain * (x - (j == l ? inverse : 0)) + g[row + j - first] * g[column + l - first];
         if (j == l) trace += row == column ? x : 2 * x;
       }
     }
@@ -190,18 +201,20 @@ double ExcitationSolver::subtract_prior(Excitations& excitations, const FilterPr
 
 Excitations ExcitationSolver::infer(const Communicator& comm, const Spread& spread, const Parameters& parameters,
                                     const FilterPrior& prior, Family family) const {
-  Excitations q{natural_mean(comm, spread, parameters, prior),
-                precision(comm, spread, parameters, prior, family == Family::factorised ? Family::joint : family)};
+  Excitations q{{}, precision(comm, spread, parameters, prior, family == Family::factorised ? Family::joint : family)};
+  const Range sheets = q.excess.sheets();
+  Vector own = natural_mean(sheets, spread, parameters, prior);
   double log_determinant = 0;
   if (family == Family::factorised) {
     // The means still solve the joint system; the covariances invert its diagonal blocks.
-    BlockTridiagonal(q.excess).solve_and_invert(q.mean);
+    BlockTridiagonal(q.excess).solve_own_and_invert(own);
     separate_latents(q.excess);
-    Vector unused = Vector::Zero(q.mean.size());
-    log_determinant = q.excess.solve_and_invert(unused);
+    Vector unused = Vector::Zero(own.size());
+    log_determinant = q.excess.solve_own_and_invert(unused);
   } else {
-    log_determinant = q.excess.solve_and_invert(q.mean);
+    log_determinant = q.excess.solve_own_and_invert(own);
   }
+  q.mean = sum_of_strips(comm, own.data(), lattice_.unknowns(sheets), lattice_.unknowns(lattice_.held), 1);
   q.divergence = (comm.sum(subtract_prior(q, prior, family)) + log_determinant - prior_log_determinant_) / 2;
   return q;
 }

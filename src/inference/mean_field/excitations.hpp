@@ -15,7 +15,7 @@ enum class Family : std::uint8_t {
 };
 
 struct Excitations {
-  Vector mean;              ///< on every rank, in the order of the unknowns
+  Vector mean;              ///< on the held sheets, in the order of the unknowns
   BlockTridiagonal excess;  ///< X = E[g g^T] - Kx^-1, inside the band
   double divergence = 0;    ///< KL(q(u_x) || p)
   /// On this rank's midpoints, the sums over j and z - w of X[jz, jw] exp(-q (z - w)^2 / 2); then, for each axis, the
@@ -28,6 +28,9 @@ struct PriorTerms {
   Vector value;     ///< per output
   Vector by_decay;  ///< of their sum, in log kappa
 };
+
+/// The lattice, holding only the sheets that this rank needs for its part of the precision.
+[[nodiscard]] Lattice own_part_of(const Lattice& lattice, const Communicator& comm, BandSplit split);
 
 class ExcitationSolver {
  public:
@@ -46,7 +49,7 @@ class ExcitationSolver {
   [[nodiscard]] const Correlator& correlator() const { return correlator_; }
 
  private:
-  [[nodiscard]] Vector natural_mean(const Communicator& comm, const Spread& spread, const Parameters& parameters,
+  [[nodiscard]] Vector natural_mean(Range sheets, const Spread& spread, const Parameters& parameters,
                                     const FilterPrior& prior) const;
   void separate_latents(BlockTridiagonal& band) const;
   /// Turns the covariance in `excess` into X, fills in the traces, and returns this rank's part of <Kx, X>.

@@ -39,11 +39,12 @@ double filter_divergence(const Communicator& comm, const Parameters& parameters)
 
 }  // namespace
 
-FreeEnergy::FreeEnergy(const Communicator& comm, const Observations& data, Lattice lattice, const TrendBasis& basis,
-                       Family family, BandSplit split)
+FreeEnergy::FreeEnergy(const Communicator& comm, const Observations& data, const Lattice& lattice,
+                       const TrendBasis& basis, Family family, Holding holding, BandSplit split)
     : comm_(comm),
       data_(data),
-      lattice_(std::move(lattice)),
+      lattice_(holding == Holding::all ? lattice : own_part_of(lattice, comm, split)),
+      own_sheets_(lattice.band().sheets_of(comm, split)),
       basis_(basis),
       family_(family),
       solver_(lattice_, split),
@@ -70,10 +71,10 @@ Squares FreeEnergy::squares(const Spread& spread, const FilterPrior& prior, cons
                .gram = spread.gram,
                .prior_terms = solver_.prior_terms(comm_, spread, prior, excitations),
                .weight = spread.weight};
-  const Matrix g = on_cells(lattice_, excitations.mean);
+  const Matrix g = on_cells(lattice_, excitations.mean, excitations.excess.sheets());
   const std::vector<Index> offsets = lattice_.tap_offsets();
   const Range inner = inner_cells(lattice_), own = comm_.share(design().pairs());
-  for (Index pair = own.begin; pair < own.end; ++pair) {
+  for (Index pair = 0; pair < design().pairs(); ++pair) {
     const Index i = pair / latents, j = pair % latents;
     for (Index k = i * width; k < (i + 1) * width; ++k) {
       for (Index m = 0; m < taps; ++m) {
@@ -82,8 +83,9 @@ Squares FreeEnergy::squares(const Spread& spread, const FilterPrior& prior, cons
                                            .dot(spread.values.col(k).segment(inner.begin + offsets[m], inner.size()));
       }
     }
-    if (family != Family::point)
+    if (family != Family::point && own.contains(pair)) {
       sums.quadratic.block(j * taps, pair * taps, taps, taps) += spread.weight[i] * prior.overlap;
+    }
   }
   comm_.sum_in_place(elements(sums.quadratic));
   comm_.sum_in_place(elements(sums.linear));

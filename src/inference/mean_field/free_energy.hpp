@@ -36,11 +36,14 @@ struct Evaluation {
   std::optional<Squares> noise_squares;
 };
 
+/// Which sheets of the lattice's fields a rank keeps. Predictions need them all.
+enum class Holding : std::uint8_t { own, all };
+
 /// The data's side of a fit. The communicator and the data must outlive it, and every call is collective.
 class FreeEnergy {
  public:
-  FreeEnergy(const Communicator& comm, const Observations& data, Lattice lattice, const TrendBasis& basis,
-             Family family, BandSplit split = BandSplit::automatic);
+  FreeEnergy(const Communicator& comm, const Observations& data, const Lattice& lattice, const TrendBasis& basis,
+             Family family, Holding holding = Holding::own, BandSplit split = BandSplit::automatic);
   FreeEnergy(const FreeEnergy&) = delete;
   FreeEnergy& operator=(const FreeEnergy&) = delete;
 
@@ -56,6 +59,8 @@ class FreeEnergy {
 
   [[nodiscard]] const Communicator& comm() const { return comm_; }
   [[nodiscard]] const Lattice& lattice() const { return lattice_; }
+  /// Each sheet is one rank's own.
+  [[nodiscard]] Range own_sheets() const { return own_sheets_; }
   [[nodiscard]] const Design& design() const { return lattice_.design; }
   [[nodiscard]] const ExcitationSolver& solver() const { return solver_; }
   [[nodiscard]] const TrendBasis& basis() const { return basis_; }
@@ -72,6 +77,7 @@ class FreeEnergy {
   const Communicator& comm_;
   const Observations& data_;
   Lattice lattice_;
+  Range own_sheets_;
   TrendBasis basis_;
   Family family_;
   ExcitationSolver solver_;

@@ -59,6 +59,18 @@ Lattice::Lattice(Design chosen, const Layout& layout) : design(std::move(chosen)
     if (a != long_axis) stride[a] = std::exchange(next, next * points.size[a]);
   }
   stride[long_axis] = next;
+  held = {0, points.size[long_axis]};
+  shift = margin;
+}
+
+Lattice Lattice::around(Range sheets, Index distance) const {
+  const int a = long_axis;
+  Lattice part = *this;
+  part.held = {std::max<Index>(0, sheets.begin - distance), std::min(points.size[a], sheets.end + distance)};
+  part.shift[a] = margin[a] - part.held.begin;
+  part.cells.size[a] = part.held.size() + 2 * margin[a];
+  part.halves.size[a] = 2 * part.cells.size[a];
+  return part;
 }
 
 bool Lattice::reaches(const double* x, int replicate) const {

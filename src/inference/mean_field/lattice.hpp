@@ -36,6 +36,8 @@ struct Box {
 
   [[nodiscard]] Index count() const { return size[0] * size[1] * size[2]; }
   [[nodiscard]] Index number(const Point& p) const { return p[0] + size[0] * (p[1] + size[1] * p[2]); }
+  /// What a step along an axis adds to a point's number.
+  [[nodiscard]] Index stride(int axis) const { return (axis > 0 ? size[0] : 1) * (axis > 1 ? size[1] : 1); }
   [[nodiscard]] Point point(Index n) const { return {n % size[0], n / size[0] % size[1], n / size[0] / size[1]}; }
 };
 
@@ -52,10 +54,15 @@ struct Design {
   [[nodiscard]] Box taps() const;
 };
 
-/// A design laid over data. Replicates lie end to end along the longest axis, too far apart to interact.
+/// A design laid over data. Replicates lie end to end along the longest axis, too far apart to interact. A sheet is the
+/// points at one place on that axis. Fields cover the `held` sheets, which are all of them unless `around` narrows
+/// them.
 struct Lattice {
   /// Throws InputError if it would be absurdly large.
   Lattice(Design chosen, const Layout& layout);
+
+  /// The same lattice, holding only the sheets within `distance` of these.
+  [[nodiscard]] Lattice around(Range sheets, Index distance) const;
 
   /// A point's lattice coordinates.
   [[nodiscard]] Position position(const double* x, int replicate) const {
@@ -68,9 +75,22 @@ struct Lattice {
   [[nodiscard]] bool reaches(const double* x, int replicate) const;
   /// The first of a point's M unknowns. Their numbering has the longest axis slowest, which makes the precision banded.
   [[nodiscard]] Index unknown(const Point& z) const { return z[0] * stride[0] + z[1] * stride[1] + z[2] * stride[2]; }
-  /// The number of an excitation point among `cells`.
-  [[nodiscard]] Index cell(const Point& z) const {
-    return cells.number({z[0] + margin[0], z[1] + margin[1], z[2] + margin[2]});
+  /// The number of a held excitation point among `cells`.
+  [[nodiscard]] Index cell(const Point& z) const { return cells.number(z) + cells.number(shift); }
+  /// Calls visit(z) for the points of some sheets.
+  template <class Visit>
+  void for_each_point(Range sheets, const Visit& visit) const {
+    Box box = points;
+    box.size[long_axis] = sheets.size();
+    for (Index n = 0; n < box.count(); ++n) {
+      Point z = box.point(n);
+      z[long_axis] += sheets.begin;
+      visit(z);
+    }
+  }
+  /// The numbers of the unknowns of some sheets.
+  [[nodiscard]] Range unknowns(Range sheets) const {
+    return {sheets.begin * stride[long_axis], sheets.end * stride[long_axis]};
   }
   /// What adding each m to a point adds to its number among `cells`.
   [[nodiscard]] std::vector<Index> tap_offsets() const;
@@ -80,7 +100,9 @@ struct Lattice {
   Vector origin;  ///< of the excitation points, in working units
   Box points;     ///< Z
   Point margin{};
-  Box cells;      ///< Z and a margin: every z + m, and all that the data spread to
+  Range held;
+  Point shift{};  ///< from a point's coordinates to those among the cells: the margin, less the first sheet held
+  Box cells;      ///< the held points and a margin: every z + m, and all that the data spread to
   Box halves;     ///< the same region in half steps
   Box midpoints;  ///< z + w, for z and w in Z
   Point reach{};  ///< the largest z - w that the precision couples

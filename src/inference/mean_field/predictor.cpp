@@ -36,7 +36,7 @@ class MeanFieldPredictor final : public Predictor {
         data_(data),
         layout_(layout),
         state_(state),
-        energy_(comm, data, Lattice(state.design, layout), state.basis, state.family),
+        energy_(comm, data, Lattice(state.design, layout), state.basis, state.family, Holding::all),
         prior_(state.design, state.parameters),
         filters_(mean_filters(state.design, state.parameters, prior_)),
         excitations_(energy_.solver().infer(comm, energy_.weighted(state.parameters.noise), state.parameters, prior_,
@@ -75,7 +75,8 @@ class MeanFieldPredictor final : public Predictor {
 
   RowMatrix draw(const Targets& targets, Index number, const Random& random) override {
     const Random stream = random.stream(number);
-    const FreeEnergy wide(comm_, data_, Lattice(state_.design, covering(targets)), state_.basis, state_.family);
+    const FreeEnergy wide(comm_, data_, Lattice(state_.design, covering(targets)), state_.basis, state_.family,
+                          Holding::all);
     const Spread sums = wide.weighted(state_.parameters.noise);
     Vector g = wide.solver().infer(comm_, sums, state_.parameters, prior_, state_.family).mean;
     // Each division into slabs has its own square root of the covariance, so the draw is always made with one slab.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ggpcm/parallel/profile.hpp"
+#include "inference/mean_field/strips.hpp"
 
 namespace ggpcm::mean_field {
 namespace {
@@ -61,13 +62,14 @@ void spread_locally(const Observations& data, const Lattice& lattice, const Tren
     const Position t = lattice.position(data.x(n), data.replicate(n));
     Point cell{}, half{};
     for (int a = 0; a < Axes; ++a) {
-      if (!(t[a] >= 2 && t[a] < static_cast<double>(lattice.points.size[a] - 2))) {
+      const Index edge = std::max<Index>(2, kCellsBefore + 1 - lattice.margin[a]);
+      if (!(t[a] >= static_cast<double>(edge) && t[a] < static_cast<double>(lattice.points.size[a] - edge))) {
         throw InputError("an observation lies outside the extent that was measured for the data");
       }
       const auto below = static_cast<Index>(t[a]);
       maker.fill(t[a] - static_cast<double>(below), stencils[a]);
-      cell[a] = below + lattice.margin[a] - kCellsBefore;
-      half[a] = 2 * (below + lattice.margin[a]) - kHalvesBefore;
+      cell[a] = below + lattice.shift[a] - kCellsBefore;
+      half[a] = 2 * (below + lattice.shift[a]) - kHalvesBefore;
     }
     const Index i = data.output(n);
     const double w = weights.size() > 0 ? weights[n] : 1;
@@ -83,6 +85,32 @@ void spread_locally(const Observations& data, const Lattice& lattice, const Tren
     sums.weight[i] += w;
     ++sums.count[i];
   }
+}
+
+/// The sheets in which this rank's values lie.
+Range sheets_of(const Observations& data, const Lattice& lattice) {
+  const auto last = static_cast<double>(lattice.points.size[lattice.long_axis] - 1);
+  double lowest = last, highest = 0;
+  for (Index n = 0; n < data.size(); ++n) {
+    const double t = lattice.position(data.x(n), data.replicate(n))[lattice.long_axis];
+    lowest = std::min(lowest, t);
+    highest = std::max(highest, t);
+  }
+  const auto end = static_cast<Index>(std::min(highest, last)) + 1;
+  return {std::min(static_cast<Index>(std::max(lowest, 0.0)), end), end};
+}
+
+/// Sums all ranks' fields on the cells or the halves of `from`, and returns the part that `to` holds.
+Matrix summed_on(const Communicator& comm, const Matrix& fields, const Lattice& from, const Lattice& to,
+                 Box Lattice::*box) {
+  const int a = to.long_axis;
+  const Index run = (to.*box).stride(a), per_sheet = run * (to.*box).size[a] / to.cells.size[a];
+  const auto rows = [&](const Lattice& lattice) {
+    return Range{lattice.held.begin * per_sheet, (lattice.held.begin + lattice.cells.size[a]) * per_sheet};
+  };
+  Matrix sum = sum_of_strips(comm, fields.data(), rows(from), rows(to), fields.size() / rows(from).size());
+  sum.resize((to.*box).count(), fields.cols());
+  return sum;
 }
 
 }  // namespace
@@ -101,15 +129,18 @@ Spread spread(const Communicator& comm, const Observations& data, const Lattice&
   const PhaseTimer timer("mean_field.spread");
   add_to_counter("mean_field.points", static_cast<double>(data.size()));
   const Index width = 1 + basis.size(), outputs = data.outputs;
+  const Lattice touched = lattice.around(sheets_of(data, lattice), kCellsBefore + 1);
   Spread sums;
   comm.together([&] {
-    sums = {Matrix::Zero(lattice.halves.count(), outputs), Matrix::Zero(lattice.cells.count(), outputs * width),
+    sums = {Matrix::Zero(touched.halves.count(), outputs), Matrix::Zero(touched.cells.count(), outputs * width),
             Matrix::Zero(width, outputs * width), Vector::Zero(outputs), Vector::Zero(outputs)};
     constexpr std::array kByAxes = {spread_locally<1>, spread_locally<2>, spread_locally<3>};
-    kByAxes.at(data.axes - 1)(data, lattice, basis, weights, sums);
+    kByAxes.at(data.axes - 1)(data, touched, basis, weights, sums);
   });
   sums.values *= response_height(data.axes);
-  for (Matrix* sum : {&sums.density, &sums.values, &sums.gram}) comm.sum_in_place(elements(*sum));
+  sums.density = summed_on(comm, sums.density, touched, lattice, &Lattice::halves);
+  sums.values = summed_on(comm, sums.values, touched, lattice, &Lattice::cells);
+  comm.sum_in_place(elements(sums.gram));
   for (Vector* sum : {&sums.weight, &sums.count}) comm.sum_in_place(elements(*sum));
   return sums;
 }
@@ -139,18 +170,17 @@ Vector interpolate(const Matrix& fields, const Box& box, const Position& centre,
   return result;
 }
 
-Matrix on_cells(const Lattice& lattice, const Vector& excitations) {
-  const Index latents = lattice.design.latents;
+Matrix on_cells(const Lattice& lattice, const Vector& excitations, Range sheets) {
+  const Index latents = lattice.design.latents, first = lattice.unknowns(lattice.held).begin;
   Matrix field = Matrix::Zero(lattice.cells.count(), latents);
-  for (Index n = 0; n < lattice.points.count(); ++n) {
-    const Point z = lattice.points.point(n);
-    field.row(lattice.cell(z)) = excitations.segment(lattice.unknown(z), latents).transpose();
-  }
+  lattice.for_each_point(sheets, [&](const Point& z) {
+    field.row(lattice.cell(z)) = excitations.segment(lattice.unknown(z) - first, latents).transpose();
+  });
   return field;
 }
 
 Matrix convolve(const Lattice& lattice, const Matrix& filters, const Vector& excitations) {
-  const Matrix g = response_height(lattice.design.axes()) * on_cells(lattice, excitations);
+  const Matrix g = response_height(lattice.design.axes()) * on_cells(lattice, excitations, lattice.held);
   const std::vector<Index> offsets = lattice.tap_offsets();
   const Index taps = std::ssize(offsets);
   const Range inner = inner_cells(lattice);

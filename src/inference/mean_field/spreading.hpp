@@ -19,7 +19,8 @@ struct Spread {
   void scale(const Vector& factors);
 };
 
-/// Spreads this rank's values and sums over ranks. `weights` has one for each value, or is empty for ones. Collective.
+/// Spreads every rank's values on to the sheets that this one holds. `weights` has one for each value, or is empty for
+/// ones. Collective.
 [[nodiscard]] Spread spread(const Communicator& comm, const Observations& data, const Lattice& lattice,
                             const TrendBasis& basis, const Vector& weights = {});
 
@@ -29,12 +30,13 @@ struct Spread {
 /// The mean or a draw of every output as weights on the cells: sum_j c_ij * g_j, with `filters` as from mean_filters.
 [[nodiscard]] Matrix convolve(const Lattice& lattice, const Matrix& filters, const Vector& excitations);
 
-/// Cells x latents, zero in the margin.
-[[nodiscard]] Matrix on_cells(const Lattice& lattice, const Vector& excitations);
+/// The held sheets' excitations as cells x latents, with zeros outside `sheets`.
+[[nodiscard]] Matrix on_cells(const Lattice& lattice, const Vector& excitations, Range sheets);
 
-/// The numbers among the cells from the first excitation point to the last.
+/// The numbers among the cells from the first held point to the last.
 [[nodiscard]] inline Range inner_cells(const Lattice& lattice) {
-  return {lattice.cell({}), lattice.cell(lattice.points.point(lattice.points.count() - 1)) + 1};
+  const Index before = lattice.cells.number(lattice.margin);
+  return {before, lattice.cells.count() - before};
 }
 
 /// sqrt(pi / (b + omega)) for each axis.

@@ -50,16 +50,22 @@ Vector trend_step(const ConstMatrixRef& gram, const Vector& correlations) {
 }
 
 /// Outputs x latents: the principal components of the outputs' smoothed residuals, with rows of unit length.
-Matrix starting_mixture(const Design& design, const Spread& sums, const Parameters& parameters) {
-  Matrix fields(sums.values.rows(), design.outputs);
+Matrix starting_mixture(const FreeEnergy& energy, const Parameters& parameters) {
+  const Design& design = energy.design();
+  const Lattice& lattice = energy.lattice();
+  Matrix fields = Matrix::Zero(lattice.cells.count(), design.outputs);
   for (Index i = 0; i < design.outputs; ++i) {
-    fields.col(i) = Squares::of(sums.values, i, design.outputs) * parameters.residual_weights(i);
-    fields.col(i) /= fields.col(i).norm() + 1e-6;
+    const Vector field = Squares::of(energy.unweighted().values, i, design.outputs) * parameters.residual_weights(i);
+    lattice.for_each_point(energy.own_sheets(),
+                           [&](const Point& z) { fields(lattice.cell(z), i) = field[lattice.cell(z)]; });
   }
+  Matrix products = fields.transpose() * fields;
+  energy.comm().sum_in_place(elements(products));
+  const Vector scales = (products.diagonal().array().sqrt() + 1e-6).inverse();
+  products = scales.asDiagonal() * products * scales.asDiagonal();
   // The fixed disturbance parts equal eigenvalues, between which rounding would otherwise choose.
   const Matrix disturbance = 0.01 * Random(0).normals(design.outputs, design.outputs);
-  const SymmetricEigen components =
-      symmetric_eigen(fields.transpose() * fields + disturbance + disturbance.transpose());
+  const SymmetricEigen components = symmetric_eigen(products + disturbance + disturbance.transpose());
   Matrix mixture(design.outputs, design.latents);
   for (Index j = 0; j < design.latents; ++j) {
     const Index k = design.outputs - 1 - j % design.outputs;
@@ -135,10 +141,9 @@ Parameters basis_function_start(const FreeEnergy& energy) {
     start.trend.col(i) = trend_step(gram, gram.col(0));
   }
 
-  // Excitations
-  // beyond the number of outputs start with shifted bumps, or they could never come to differ.
+  // Excitations beyond the number of outputs start with shifted bumps, or they could never come to differ.
   const FilterPrior prior(design, start);
-  const Matrix mixture = starting_mixture(design, sums, start);
+  const Matrix mixture = starting_mixture(energy, start);
   for (Index pair = 0; pair < design.pairs(); ++pair) {
     const Index j = pair % design.latents;
     start.mean((taps.count() / 2 + j / design.outputs) % taps.count(), pair) = mixture(pair / design.latents, j);

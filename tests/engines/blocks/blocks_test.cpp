@@ -65,6 +65,25 @@ TEST(Blocks, GradientPassesFiniteDifferences) {
   EXPECT_LT(toy_model(2).gradient_error_of(*blocks.engine, toy_model(2).parameters(2)), 1e-7);
 }
 
+TEST(Blocks, InterpolateTheKernelOnlyForManyValuesAndAlikeOnAnyRanks) {
+  const ToyModel model{.axes = 1, .outputs = 1, .basis = {true, 1, 1}, .scale = 0.01};
+  const Observations whole = toy_values(scattered(400, 1, 6), 1, 1, [](Index, int, int) { return true; });
+  const Process process = model.at(model.parameters(4));
+  const Blocks shared(world(), whole, {50, 400}), serial(alone(), whole, {50, 400});
+  reset_counters();
+  std::ignore = serial.engine->evaluate_one(process, {.subset_values = 60});
+  EXPECT_EQ(counter("table.nodes"), 0);
+  const Likelihood expected = serial.engine->evaluate_one(process), got = shared.engine->evaluate_one(process);
+  EXPECT_GT(counter("table.nodes"), 0);
+  EXPECT_NEAR(got.value / expected.value, 1, 1e-12);
+  EXPECT_LT((got.by_kernel - expected.by_kernel).norm(), 1e-10 * expected.by_kernel.norm());
+
+  Log log;
+  const Likelihood exact = make_dense_engine(serial.comm, log, whole, serial.layout)->evaluate_one(process);
+  EXPECT_NEAR(got.value / exact.value, 1, 1e-7);
+  EXPECT_LT((got.by_kernel - exact.by_kernel).norm(), 1e-5 * exact.by_kernel.norm());
+}
+
 TEST(Blocks, DoNotDependOnTheRankCountOrTheOrderOfRows) {
   for (const RowMatrix& points : {scattered(700, 2, 4), grid_points({30, 23}, 0.03)}) {
     Observations whole = gappy(points, 2);

@@ -32,7 +32,8 @@ struct Problem {
   Problem(const Case& c, Communicator ranks, BandSplit split = BandSplit::automatic)
       : comm(std::move(ranks)),
         data(c.sample.share(comm)),
-        energy(comm, data, Lattice(c.state.design, c.sample.layout()), c.state.basis, c.state.family, split) {}
+        energy(comm, data, Lattice(c.state.design, c.sample.layout()), c.state.basis, c.state.family, Holding::own,
+               split) {}
   Communicator comm;
   Observations data;
   FreeEnergy energy;
@@ -135,12 +136,14 @@ TEST(FreeEnergy, ValueGradientAndSweepDoNotDependOnTheRanks) {
     const Evaluation expected = serial.energy.evaluate(parameters);
     const Vector gradient = flatten(serial.energy.gradient(parameters, expected));
     const Vector swept = flatten(sweep(serial.energy, parameters, expected));
+    const Vector start = flatten(basis_function_start(serial.energy));
     for (const BandSplit split : {BandSplit::slabs, BandSplit::blocks}) {
       const Problem shared(c, testing::world(), split);
       const Evaluation at = shared.energy.evaluate(parameters);
       EXPECT_NEAR(at.terms.free_energy(), expected.terms.free_energy(), 1e-10 * std::abs(expected.terms.free_energy()));
       EXPECT_LT((flatten(shared.energy.gradient(parameters, at)) - gradient).norm(), 1e-7 * gradient.norm());
       EXPECT_LT((flatten(sweep(shared.energy, parameters, at)) - swept).norm(), 1e-7 * swept.norm());
+      EXPECT_LT((flatten(basis_function_start(shared.energy)) - start).norm(), 1e-6 * start.norm());
     }
   }
 }
@@ -158,6 +161,26 @@ TEST(FreeEnergy, CountersShowThatPointsPairsAndSlabsAreSharedOut) {
   EXPECT_LE(counter("mean_field.pairs"), std::ceil(6.0 / comm.size()));
   EXPECT_EQ(comm.sum(counter("band.columns")), columns);
   EXPECT_LT(counter("band.columns"), 1.4 * columns / comm.size());
+}
+
+TEST(FreeEnergy, ARankHoldsOnlyItsOwnSheetsAndAHalo) {
+  for (const int axes : {1, 2}) {
+    // Sorted along the last axis, so that each rank spreads on to a part of the lattice.
+    Case c{random_sample(axes, 2, 300),
+           random_state({2, 1, Eigen::Vector2d(1, 0.002).tail(axes), std::vector(axes, 2)})};
+    std::ranges::sort(c.sample.x.col(axes - 1));
+    const Problem serial(c, testing::alone());
+    const Communicator comm = testing::world();
+    const Range rows = comm.share(serial.data.size());
+    const Observations data = serial.data.with_records(serial.data.records.middleRows(rows.begin, rows.size()));
+    const FreeEnergy shared(comm, data, serial.energy.lattice(), c.state.basis, c.state.family);
+    EXPECT_LT(shared.lattice().held.size(), serial.energy.lattice().held.size() / comm.size() + 100);
+    Parameters& parameters = c.state.parameters;
+    parameters.decay.setConstant(decay_bounds(2).least);
+    const Vector expected = flatten(serial.energy.gradient(parameters, serial.energy.evaluate(parameters)));
+    EXPECT_LT((flatten(shared.gradient(parameters, shared.evaluate(parameters))) - expected).norm(),
+              1e-8 * expected.norm());
+  }
 }
 
 }  // namespace
