@@ -22,14 +22,15 @@ struct Problem {
 };
 
 /// One axis, with five points to a lattice step: spreading, the free energy and its gradient.
-double mean_field_pass(const Communicator& comm, const Problem& problem, int runs) {
+double mean_field_pass(const Communicator& comm, const Problem& problem) {
   const Observations data = simulated_values(comm, problem.values, 1, 1, true);
   const Layout layout{.values = problem.values, .lower = Vector::Zero(1), .upper = Vector::Ones(1)};
   const mean_field::Lattice lattice({1, 1, Vector::Constant(1, 5 / static_cast<double>(problem.values)), {16}}, layout);
   if (problem.timed) {
-    return seconds_of(comm, runs, [&] { std::ignore = mean_field::spread(comm, data, lattice, {true}); });
+    const mean_field::Lattice own = mean_field::own_part_of(lattice, comm, BandSplit::automatic);
+    return seconds_of(comm, 1, [&] { std::ignore = mean_field::spread(comm, data, own, {true}); });
   }
-  return seconds_of(comm, runs, [&] {
+  return seconds_of(comm, 1, [&] {
     const mean_field::FreeEnergy energy(comm, data, lattice, {true}, mean_field::Family::joint);
     const mean_field::Parameters parameters = mean_field::basis_function_start(energy);
     std::ignore = energy.gradient(parameters, energy.evaluate(parameters));
@@ -37,7 +38,7 @@ double mean_field_pass(const Communicator& comm, const Problem& problem, int run
 }
 
 /// Two axes, with the default kernel's centre: the likelihood and its gradient or, on a grid, the solve for the means.
-double engine_pass(const Communicator& comm, const Problem& problem, int runs) {
+double engine_pass(const Communicator& comm, const Problem& problem) {
   const bool grid = problem.engine == "grid";
   Observations data = simulated_values(comm, problem.values, 2, 1, grid);
   const Layout layout = measure_layout(comm, data);
@@ -46,21 +47,21 @@ double engine_pass(const Communicator& comm, const Problem& problem, int runs) {
   const Process process{kernel->at(kernel->start(), Detail::centre), Vector::Constant(1, 0.1), {}};
   Log log;
   const auto engine = make_engine(problem.engine, comm, log, data, layout, {});
-  return seconds_of(comm, runs, [&] {
+  return seconds_of(comm, 1, [&] {
     if (grid) std::ignore = engine->condition({process})->predict({data.records.leftCols(2)}, Moments::mean);
     if (!grid) std::ignore = engine->evaluate_one(process);
   });
 }
 
-double pass(const Communicator& comm, const Problem& problem, int runs) {
-  return problem.engine == "mean-field" ? mean_field_pass(comm, problem, runs) : engine_pass(comm, problem, runs);
+double pass(const Communicator& comm, const Problem& problem) {
+  return problem.engine == "mean-field" ? mean_field_pass(comm, problem) : engine_pass(comm, problem);
 }
 
 std::string count_work(const Communicator& comm, const Problem& problem) {
-  pass(comm, {problem.engine, 1024}, 1);  // the libraries allocate their buffers
+  pass(comm, {problem.engine, 1024});  // the libraries allocate their buffers
   const double idle = peak_memory_bytes();
   reset_counters();
-  const double seconds = pass(comm, problem, 1);
+  const double seconds = pass(comm, problem);
   add_to_counter("memory.bytes_over_idle", peak_memory_bytes() - idle);
   std::string report = fmt::format("{:28}{:>12}{:>12}{:>12}\n", "counter", "mean", "most/mean", "rank 0/mean");
   for (const auto& [name, values] : gather_counters(comm)) {
@@ -74,7 +75,12 @@ std::string count_work(const Communicator& comm, const Problem& problem) {
 
 std::string time_speed_up(const Communicator& comm, const Problem& problem) {
   const Communicator self = comm.split(comm.rank());
-  const double apart = comm.max(pass(self, problem, 3)) / comm.size(), together = pass(comm, problem, 3);
+  double apart = HUGE_VAL, together = HUGE_VAL;
+  for (int round = 0; round < 3; ++round) {  // by turns, so that both meet the same state of the machine
+    comm.barrier();
+    apart = std::min(apart, comm.max(pass(self, problem)) / comm.size());
+    together = std::min(together, pass(comm, problem));
+  }
   return fmt::format("{} ranks take {:.3f} s: {:.0f}% of the throughput of independent processes\n", comm.size(),
                      together, 100 * apart / together);
 }

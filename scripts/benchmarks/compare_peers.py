@@ -20,9 +20,9 @@ from public_data import DATA_SETS
 
 PEERS = Path(__file__).with_name("peers")
 MULTI_OUTPUT, FIELDS = ("jura_cd", "eeg", "fx2007", "weather_airtemp"), ("heaton_satellite", "kaust2021_rough")
-SERIES = {"series_1000": 1000, "series_3000": 3000, "series_1000000": 1_000_000}
+SERIES = {f"series_{points}": points for points in (200, 1000, 3000, 1_000_000)}
 RIVALS = {
-    **{name: ("gpcm mean-field", "gpcm structured") for name in ("series_1000", "series_3000")},
+    **{name: ("gpcm mean-field", "gpcm structured") for name in ("series_200", "series_1000", "series_3000")},
     **{name: ("mogptk", "gpytorch") for name in MULTI_OUTPUT},
     **{name: ("gpboost", "gpytorch") for name in FIELDS},
     "series_1000000": ("celerite2",),
@@ -50,7 +50,7 @@ def simulate_series(points: int, folder: Path) -> Split:
     gain = peaks + 1 / (1 + (frequency / 0.02) ** 2)
     values = np.fft.irfft(gain * np.fft.rfft(random.normal(size=2 * points)))[:points]
     table = pd.DataFrame({"t": np.arange(points), "y": values + 0.2 * random.normal(size=points)})
-    held_out = np.repeat(random.random(points // 5) < min(0.1, 2000 / points), 5)
+    held_out = np.repeat(random.random(points // 5) < min(max(0.1, 50 / points), 2000 / points), 5)
     split = Split(folder / "train.csv", folder / "test.csv", "t", "rmse")
     table[~held_out].to_csv(split.train, index=False)
     table[held_out].to_csv(split.test, index=False)

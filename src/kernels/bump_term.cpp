@@ -249,7 +249,8 @@ class BumpTerm final : public Term {
         const Lanes bump = inner;  // NOLINT(performance-unnecessary-copy-initialization): the stores below may alias it
         rows += row;
         row += *height++ * bump;
-        *by_height++ += bump.head<kHalf>() * scaled.head<kHalf>() + bump.tail<kHalf>() * scaled.tail<kHalf>();
+        *by_height = *by_height + bump.head<kHalf>() * scaled.head<kHalf>() + bump.tail<kHalf>() * scaled.tail<kHalf>();
+        ++by_height;
       }
       sum += row * basis.outer[o];
       moment[wide_axes_[0]] += spacing_[wide_axes_[0]] * (half_width_[wide_axes_[0]] * row - rows) * scaled;

@@ -86,7 +86,8 @@ void validate(const KernelEntry& entry, const KernelSettings& settings, const La
 
 const std::vector<KernelEntry>& kernel_table() {
   static const std::vector<KernelEntry> table = {
-      {"ggpcm", "learned filters on a ladder of scales, with carriers for spectral lines", make_ggpcm_kernel, true},
+      {"ggpcm", "learned filters on a ladder of scales, with carriers for spectral lines", make_ggpcm_kernel, true,
+       kMaxAxes, 0, true},
       {"akm", "Approximate Kernel Model: learned zero-mean filters of one scale", make_akm_kernel},
       {"deep", "Deep Kernel Model: the filter's own kernel is learned, to any depth", make_deep_kernel, false, 1, 1},
       {"adkm", "Approximate Deep Kernel Model: deep, through inducing points", make_adkm_kernel, false, 1, 1},

@@ -23,6 +23,12 @@ struct Descriptor {
 /// On one rank LAPACK is faster than ScaLAPACK.
 bool on_one_rank(const DistributedMatrix& a) { return a.grid().comm().size() == 1; }
 
+int squarest_height(int ranks) {
+  int height = static_cast<int>(std::sqrt(ranks));
+  while (ranks % height != 0) --height;
+  return height;
+}
+
 const char* letter(Op op) { return op == Op::plain ? "N" : "T"; }
 
 /// Calls visit(row, column) for the entries that each rank holds, in rank order and then in the order of storage.
@@ -68,13 +74,14 @@ Index CyclicAxis::count_below(Index global) const {
 }
 
 ProcessGrid::ProcessGrid(const Communicator& comm, Index block)
-    : comm_(comm.handle()), system_handle_(Csys2blacs_handle(comm_.handle())), context_(system_handle_) {
-  int height = static_cast<int>(std::sqrt(comm.size()));
-  while (comm.size() % height != 0) --height;
-  const int width = comm.size() / height;
-  rows_ = {block, height, comm.rank() / width};
-  columns_ = {block, width, comm.rank() % width};
-  Cblacs_gridinit(&context_, "Row", height, width);
+    : comm_(comm.handle()),
+      rows_{block, squarest_height(comm.size()), comm.rank() / (comm.size() / squarest_height(comm.size()))},
+      columns_{block, comm.size() / rows_.parts, comm.rank() % (comm.size() / rows_.parts)},
+      own_row_(comm.split(rows_.part)),
+      own_column_(comm.split(columns_.part)),
+      system_handle_(Csys2blacs_handle(comm_.handle())),
+      context_(system_handle_) {
+  Cblacs_gridinit(&context_, "Row", rows_.parts, columns_.parts);
 }
 
 ProcessGrid::~ProcessGrid() {
@@ -189,17 +196,6 @@ void solve_lower(const DistributedMatrix& factor, DistributedMatrix& b) { solve_
 
 void solve_lower_transposed(const DistributedMatrix& factor, DistributedMatrix& b) {
   solve_triangular(factor, Op::transposed, b);
-}
-
-void invert_from_cholesky(DistributedMatrix& factor) {
-  const Descriptor shape(factor);
-  int info = 0;
-  if (on_one_rank(factor)) {
-    dpotri_("L", &shape.rows, factor.local().data(), &shape.fields[8], &info);
-  } else {
-    pdpotri_("L", &shape.rows, factor.local().data(), &kFirst, &kFirst, shape.descriptor(), &info);
-  }
-  if (factor.grid().comm().any(info != 0)) throw NumericalError("a Cholesky factor is singular");
 }
 
 void add_outer_product(double scale, const DistributedMatrix& a, Op op, double keep, DistributedMatrix& c) {

@@ -88,6 +88,8 @@ struct KernelEntry {
   bool takes_lines = false;
   int max_axes = kMaxAxes;
   int max_outputs = 0;  ///< 0 for no limit
+  /// Whether a fit on one axis may give its outputs delays, and add a line of frequency 0.
+  bool takes_delays_and_drift = false;
 };
 [[nodiscard]] const std::vector<KernelEntry>& kernel_table();
 /// Throws InputError for an unknown name.

@@ -33,6 +33,9 @@ class ProcessGrid {
   [[nodiscard]] const Communicator& comm() const { return comm_; }
   [[nodiscard]] const CyclicAxis& rows() const { return rows_; }
   [[nodiscard]] const CyclicAxis& columns() const { return columns_; }
+  /// The ranks in this one's row of the array, and in its column.
+  [[nodiscard]] const Communicator& own_row() const { return own_row_; }
+  [[nodiscard]] const Communicator& own_column() const { return own_column_; }
   [[nodiscard]] int context() const { return context_; }
   /// The rank that holds an entry of a matrix.
   [[nodiscard]] int owner(Index row, Index column) const {
@@ -42,6 +45,7 @@ class ProcessGrid {
  private:
   Communicator comm_;
   CyclicAxis rows_, columns_;
+  Communicator own_row_, own_column_;
   int system_handle_, context_;
 };
 

@@ -11,7 +11,7 @@
 namespace ggpcm {
 
 void LocalSystem::reset(const Process& process, double entries) {
-  constexpr double kLeastReuse = 4, kShareOfNoise = 1e-5;
+  constexpr double kLeastReuse = 4, kShareOfNoise = 1e-4;
   process_ = &process;
   const int outputs = process.covariance.outputs();
   const bool worth_a_table =

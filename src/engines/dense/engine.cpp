@@ -24,7 +24,7 @@ class DenseEngine final : public Engine {
     for (int process = 0; process < std::ssize(processes); ++process) {
       for (int design = 0; design < solver_.designs().size(); ++design) tasks.push_back({process, design});
     }
-    const Share share = solver_.share_out(tasks);
+    const Share share = solver_.share_out(tasks, solver_.settings().team_values);
     solver_.run_teams([&] {
       for (auto task = share.tasks.begin(); task != share.tasks.end();) {
         const int process = task->process;

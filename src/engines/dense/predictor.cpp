@@ -90,7 +90,8 @@ class DensePredictor final : public Predictor {
       for (int process = 0; process < std::ssize(processes_); ++process) {
         for (int design = 0; design < solver_.designs().size(); ++design) tasks.push_back({process, design});
       }
-      share_ = solver_.share_out(tasks);
+      // Kept factors take more memory than one such matrix does.
+      share_ = solver_.share_out(tasks, 2 * solver_.settings().team_values);
     }
     return share_;
   }

@@ -27,7 +27,7 @@ const ProcessGrid& Solver::team(int teams) {
   return *grid;
 }
 
-Share Solver::share_out(const std::vector<Task>& tasks) {
+Share Solver::share_out(const std::vector<Task>& tasks, Index team_values) {
   const auto order = [&](Index task) { return designs_[tasks[task].design].size(); };
   std::vector<Index> largest_first(tasks.size());
   std::iota(largest_first.begin(), largest_first.end(), 0);
@@ -38,7 +38,7 @@ Share Solver::share_out(const std::vector<Task>& tasks) {
     const auto largest = static_cast<double>(order(largest_first.front()));
     double shares = 0;  // the work, in units of the largest task
     for (const Index task : largest_first) shares += std::pow(order(task) / largest, 3);
-    const double least_ranks = std::ceil(std::pow(largest / settings_.team_values, 2));
+    const double least_ranks = std::ceil(std::pow(largest / static_cast<double>(team_values), 2));
     teams = static_cast<int>(std::max(1.0, std::min(std::round(shares), comm_.size() / least_ranks)));
   }
 

@@ -44,8 +44,9 @@ class Solver {
 
   /// The grid of this rank's team, when the ranks form that many teams. Collective.
   [[nodiscard]] const ProcessGrid& team(int teams);
-  /// Balances the tasks over as many teams as memory allows, since a factorisation is fastest on few ranks. Collective.
-  [[nodiscard]] Share share_out(const std::vector<Task>& tasks);
+  /// Balances the tasks over as many teams as memory allows, since a factorisation is fastest on few ranks. A rank
+  /// may hold as much as a matrix of `team_values`. Collective.
+  [[nodiscard]] Share share_out(const std::vector<Task>& tasks, Index team_values);
   /// Runs each team's work. Then all ranks hear of the jitter used, and throw if one team did. Collective.
   void run_teams(const std::function<void()>& work);
 

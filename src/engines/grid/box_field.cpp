@@ -6,16 +6,16 @@ BoxField::BoxField(const Communicator& comm, GridShape shape, int outputs)
     : comm_(&comm), shape_(std::move(shape)), values_(RowMatrix::Zero(rows().size() * row_cells(), outputs)) {}
 
 BoxField BoxField::crop(const Communicator& comm, const GridShape& shape, const GridTransform& transform,
-                        const Vector& field) {
+                        const Vector& field, Index corner) {
   BoxField box(comm, shape, transform.components());
-  box.route_to(transform).read(field.data(), box.values_.data());
+  box.route_to(transform, corner).read(field.data(), box.values_.data());
   return box;
 }
 
-Route BoxField::route_to(const GridTransform& transform) const {
+Route BoxField::route_to(const GridTransform& transform, Index corner) const {
   const Index first = first_cell();
   return Route::to_cells(transform, values_.rows(),
-                         [&](Index i) { return cell_number(cell_at(first + i, shape_), transform.shape()); });
+                         [&](Index i) { return corner + cell_number(cell_at(first + i, shape_), transform.shape()); });
 }
 
 RowMatrix BoxField::fetch(const std::vector<Index>& cells) const {

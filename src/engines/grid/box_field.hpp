@@ -15,11 +15,11 @@ class BoxField {
  public:
   /// Zeros.
   BoxField(const Communicator& comm, GridShape shape, int outputs);
-  /// The corner of a transform's field that has the given shape. Collective.
+  /// The part of a transform's field that has the given shape and begins at cell number `corner`. Collective.
   [[nodiscard]] static BoxField crop(const Communicator& comm, const GridShape& shape, const GridTransform& transform,
-                                     const Vector& field);
-  /// From this rank's cells to the same cells of a transform's larger fields. Collective.
-  [[nodiscard]] Route route_to(const GridTransform& transform) const;
+                                     const Vector& field, Index corner = 0);
+  /// From this rank's cells to those of that part of a transform's fields. Collective.
+  [[nodiscard]] Route route_to(const GridTransform& transform, Index corner = 0) const;
 
   [[nodiscard]] const GridShape& shape() const { return shape_; }
   [[nodiscard]] Range rows() const { return comm_->share(shape_[0]); }

@@ -17,11 +17,14 @@ Embedding::Embedding(const Communicator& comm, const Lattice& lattice, int outpu
       lattice_(lattice),
       transform_(comm, torus(lattice, reach), outputs),
       blocks_(transform_),
-      field_(transform_.make_field()) {}
+      field_(transform_.make_field()),
+      // In the middle, most of the box's rows lie nearest to the ranks that hold their values.
+      first_cell_((transform_.shape()[0] - lattice.shape[0]) / 2 *
+                  (cell_count(transform_.shape()) / transform_.shape()[0])) {}
 
 Route Embedding::route_from(std::span<const Value> values) const {
   return Route::to_entries(transform_, std::ssize(values), [&](Index i) {
-    const Index cell = cell_number(cell_at(values[i].cell, lattice_.shape), transform_.shape());
+    const Index cell = first_cell_ + cell_number(cell_at(values[i].cell, lattice_.shape), transform_.shape());
     return cell * transform_.components() + values[i].output;
   });
 }
@@ -43,7 +46,7 @@ Vector Embedding::multiply(Route& route, const Vector& v) {
 
 BoxField Embedding::spread(Route& route, const Vector& v) {
   convolve(route, v);
-  return BoxField::crop(comm_, lattice_.shape, transform_, field_);
+  return BoxField::crop(comm_, lattice_.shape, transform_, field_, first_cell_);
 }
 
 }  // namespace ggpcm::grid

@@ -5,7 +5,7 @@
 
 namespace ggpcm::grid {
 
-/// Exact products with the covariance matrix of a box's cells, which is a corner of a block-circulant one on a larger
+/// Exact products with the covariance matrix of a box's cells, which is part of a block-circulant one on a larger
 /// torus. The padding is as wide as the covariance reaches, so nothing wraps round unless the lattice does. Everything
 /// is collective.
 class Embedding {
@@ -30,6 +30,7 @@ class Embedding {
   GridTransform transform_;
   BlockSpectrum blocks_;
   Vector field_;
+  Index first_cell_;  // of the box, on the torus
 };
 
 }  // namespace ggpcm::grid
