@@ -42,6 +42,7 @@ TEST_P(Distributed, FactorsSolvesAndInverts) {
   solve_lower_transposed(a, b);
   EXPECT_LT(distance(b, inverse * wide), 1e-11);
   invert_from_cholesky(a);
+  EXPECT_LT(distance(a, inverse.triangularView<Eigen::Lower>()), 1e-11);  // the zeros above it stay
   a.mirror_lower();
   EXPECT_LT(distance(a, inverse), 1e-11);
 }

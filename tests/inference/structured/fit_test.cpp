@@ -23,6 +23,17 @@ TEST(StructuredFit, DoesNotDependOnTheRankCount) {
   EXPECT_LT((shared.state.vector("parameters") - serial.state.vector("parameters")).norm(), 1e-4);
 }
 
+TEST(StructuredFit, KeepsTheSameLineOnAnyRankCount) {
+  const auto signal = [](double t, int) { return 0.5 * smooth_noise(t, 4, 2) + std::sin(kCycle * 23.3 * t); };
+  const ModelSettings settings{.method = "map", .max_iterations = 20};
+  const Structure shared = structure_of(Series(world(), 120, 1, signal).fit(settings));
+  const Structure serial = structure_of(Series(alone(), 120, 1, signal).fit(settings));
+  ASSERT_FALSE(shared.lines.empty());
+  ASSERT_EQ(shared.lines.size(), serial.lines.size());
+  EXPECT_NEAR(std::abs(shared.lines[0].frequency[0]), 23.3, 1);
+  EXPECT_NEAR(shared.lines[0].frequency[0], serial.lines[0].frequency[0], 1e-3);
+}
+
 TEST(SerialStructuredFit, ResumesFromEveryStage) {
   Series series(alone(), 60, 2, delayed_pair);
   const ModelSettings settings{.kernel = {.components = 2, .filter_points = {3}}};
