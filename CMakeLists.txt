@@ -29,7 +29,7 @@ target_compile_definitions(ggpcm PUBLIC EIGEN_USE_BLAS EIGEN_MAX_ALIGN_BYTES=64
 target_link_libraries(ggpcm PUBLIC Eigen3::Eigen MPI::MPI_CXX fmt::fmt PRIVATE ${GGPCM_PRIVATE_LIBRARIES})
 
 file(GLOB command_sources CONFIGURE_DEPENDS drivers/*.cpp)
-if(GGPCM_COMMAND AND command_sources)
+if(GGPCM_COMMAND)
   add_executable(ggpcm_command ${command_sources})
   set_target_properties(ggpcm_command PROPERTIES OUTPUT_NAME ggpcm)
   ggpcm_compile_options(ggpcm_command)

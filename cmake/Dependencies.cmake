@@ -8,9 +8,11 @@ if(NOT HDF5_IS_PARALLEL)
 endif()
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(tomlplusplus REQUIRED)
-find_package(nlohmann_json REQUIRED)
+if(GGPCM_COMMAND OR GGPCM_TESTS)
+  find_package(CLI11 REQUIRED)
+  find_package(tomlplusplus REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+endif()
 
 # These have no CMake package, or one that is broken on Debian 12.
 find_library(GGPCM_OPENBLAS openblas REQUIRED)
@@ -27,4 +29,4 @@ find_path(GGPCM_NANOFLANN_INCLUDE nanoflann.hpp REQUIRED)
 set(GGPCM_PRIVATE_INCLUDES ${GGPCM_FFTW_INCLUDE} ${GGPCM_NETCDF_INCLUDE} ${GGPCM_RANDOM123_INCLUDE}
                            ${GGPCM_NANOFLANN_INCLUDE})
 set(GGPCM_PRIVATE_LIBRARIES ${GGPCM_NETCDF} hdf5::hdf5_hl hdf5::hdf5 ${GGPCM_FFTW_MPI} ${GGPCM_FFTW} ${GGPCM_SCALAPACK}
-                            ${GGPCM_LBFGSB} ${GGPCM_OPENBLAS} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+                            ${GGPCM_LBFGSB} ${GGPCM_OPENBLAS})

@@ -4,7 +4,7 @@ add_library(test_main OBJECT support/main.cpp)
 ggpcm_compile_options(test_main)
 target_include_directories(test_main PUBLIC . ../src)
 target_compile_definitions(test_main PUBLIC GGPCM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_main PUBLIC ggpcm GTest::gtest ${GGPCM_PRIVATE_LIBRARIES})
+target_link_libraries(test_main PUBLIC ggpcm GTest::gtest nlohmann_json::nlohmann_json ${GGPCM_PRIVATE_LIBRARIES})
 
 # One program for each folder of *_test.cpp files. Suites whose names begin with "Serial" run on one rank alone.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)

@@ -8,6 +8,7 @@
 #include "ggpcm/io/table_reader.hpp"
 #include "ggpcm/io/table_writer.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "harness.hpp"
 
 namespace {
 
@@ -44,24 +45,22 @@ void measure(const Communicator& comm, const std::string& what, const std::funct
              peak / (1 << 20));
 }
 
+int run(const Communicator& comm, int argc, char** argv) {
+  Index rows = 10'000'000;
+  std::string folder = ".";
+  CLI::App app("Speed and memory of reading and writing tables");
+  app.add_option("--rows", rows)->check(CLI::PositiveNumber);
+  app.add_option("--folder", folder, "Where to put the files")->check(CLI::ExistingDirectory);
+  CLI11_PARSE(app, argc, argv);
+  for (const std::string format : {"h5", "csv"}) {
+    const std::string path = fmt::format("{}/bench_files.{}", folder, format);
+    measure(comm, "write " + format, [&] { write_table(comm, path, rows); });
+    measure(comm, "read " + format, [&] { read_in_pieces(comm, path); });
+    if (comm.is_root()) std::filesystem::remove(path);
+  }
+  return 0;
+}
+
 }  // namespace
 
-int main(int argc, char** argv) {
-  const MpiSession session(argc, argv);
-  const Communicator comm(MPI_COMM_WORLD);
-  return run_program(comm, "bench_files", [&] {
-    Index rows = 10'000'000;
-    std::string folder = ".";
-    CLI::App app("Speed and memory of reading and writing tables");
-    app.add_option("--rows", rows)->check(CLI::PositiveNumber);
-    app.add_option("--folder", folder, "Where to put the files")->check(CLI::ExistingDirectory);
-    CLI11_PARSE(app, argc, argv);
-    for (const std::string format : {"h5", "csv"}) {
-      const std::string path = fmt::format("{}/bench_files.{}", folder, format);
-      measure(comm, "write " + format, [&] { write_table(comm, path, rows); });
-      measure(comm, "read " + format, [&] { read_in_pieces(comm, path); });
-      if (comm.is_root()) std::filesystem::remove(path);
-    }
-    return 0;
-  });
-}
+int main(int argc, char** argv) { return benchmark_main(argc, argv, run); }

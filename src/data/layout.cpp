@@ -5,6 +5,8 @@
 #include <cmath>
 #include <map>
 
+#include "data/mix_bits.hpp"
+
 namespace ggpcm {
 namespace {
 
@@ -221,15 +223,10 @@ Layout measure_layout(const Communicator& comm, const Observations& data, bool s
 }
 
 std::uint64_t point_hash(const double* x, int axes, int replicate) {
-  const auto mix = [](std::uint64_t z) {  // SplitMix64
-    z = (z + 0x9e3779b97f4a7c15U);
-    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9U;
-    z = (z ^ (z >> 27)) * 0x94d049bb133111ebU;
-    return z ^ (z >> 31);
-  };
-  std::uint64_t hash = mix(replicate);
+  std::uint64_t hash = mix_bits(replicate);
   // The odd offset keeps round coordinates away from the edges of the cells.
-  for (int a = 0; a < axes; ++a) hash = mix(hash ^ static_cast<std::int64_t>(std::floor(x[a] * 0x1p26 + 0.381966)));
+  for (int a = 0; a < axes; ++a)
+    hash = mix_bits(hash ^ static_cast<std::int64_t>(std::floor(x[a] * 0x1p26 + 0.381966)));
   return hash;
 }
 

@@ -56,8 +56,9 @@ void LagTable::reset(const Covariance& covariance, const Vector& spacing, double
   pairs_ = covariance.outputs() * covariance.outputs();
   nodes_ = axes_ == 1 ? kOrder : kOrder * kOrder;
   tolerance_ = tolerance;
+  at_zero_ = covariance.values(Matrix::Zero(1, axes_));
   // Halving the patches divides their last coefficients by 2^7.
-  const bool refined = kUsualTail * covariance.at_zero().diagonal().maxCoeff() > 4 * tolerance;
+  const bool refined = kUsualTail * at_zero_.maxCoeff() > 4 * tolerance;
   radius_ = usual_radius(axes_) * (refined ? 2 : 1);
 
   const Matrix metric = covariance.metric(spacing), inverse_metric = metric.inverse();
@@ -157,6 +158,22 @@ bool LagTable::could_hide_a_term(int cell) const {
   });
 }
 
+// A stiff term may die away before the first node, although its inverse scale is that of its slow part.
+bool LagTable::misses_the_origin(int cell, Index pair, const Powers* coefficients) const {
+  const Box box = box_of(cell);
+  std::array<double, 2> place{};
+  for (int a = 0; a < axes_; ++a) {
+    place[a] = -1 - 2 * box.corner[a] / box.width;
+    if (std::abs(place[a]) > 1) return false;
+  }
+  double value = 0;
+  for (int k = 0; k < nodes_; ++k) {
+    const int x_power = k % kOrder, y_power = k / kOrder;
+    value += coefficients[y_power][x_power] * std::pow(place[0], x_power) * std::pow(place[1], y_power);
+  }
+  return !(std::abs(value - at_zero_(0, pair)) <= tolerance_);
+}
+
 Matrix LagTable::nodes_of(std::span<const int> cells) const {
   Matrix nodes(std::ssize(cells) * nodes_, axes_);
   const Powers offsets = (chebyshev().nodes.array() + 1) / 2;
@@ -190,6 +207,7 @@ void LagTable::build(const std::vector<int>& cells) {
         accurate = tail_of(along_x) + tail_of(along_y) <= tolerance_;
         Eigen::Map<Square>(first.data()) = along_x.lazyProduct(to_powers.transpose());
       }
+      accurate = accurate && !misses_the_origin(cells[c], pair, &first);
     }
     patch_of_cell_[cells[c]] = accurate ? static_cast<int>(cell_of_patch_.size()) : 0;
     accurate ? cell_of_patch_.push_back(cells[c]) : coefficients_.resize(start);

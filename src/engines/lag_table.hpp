@@ -38,6 +38,7 @@ class LagTable {
   void locate(const ConstMatrixRef& lags);
   void build(const std::vector<int>& cells);
   [[nodiscard]] bool could_hide_a_term(int cell) const;
+  [[nodiscard]] bool misses_the_origin(int cell, Index pair, const Powers* coefficients) const;
   [[nodiscard]] Matrix nodes_of(std::span<const int> cells) const;
   template <int kAxes>
   void interpolate(int pair, Index count, double* values) const;
@@ -58,6 +59,7 @@ class LagTable {
   int nodes_ = kOrder;  // of a patch
   int radius_ = 0;      // of a shell, in its own patches; a power of two
   double tolerance_ = 0;
+  Matrix at_zero_;
   Matrix map_, inverse_map_;  // from lags to units of the finest patch, and back
   struct Extent {
     double fineness;  // a bound on the term's lengths in one finest patch

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ggpcm/inference/mean_field.hpp"
+#include "inference/choices.hpp"
 #include "inference/engine_choice.hpp"
 #include "inference/kernel_fit.hpp"
 #include "inference/kernel_posterior.hpp"
@@ -13,18 +14,9 @@
 namespace ggpcm {
 namespace {
 
-void require_one_of(const std::string& what, const std::string& value, const std::vector<std::string>& choices) {
-  if (std::ranges::find(choices, value) != choices.end()) return;
-  std::string list;
-  for (const std::string& choice : choices) list += (list.empty() ? "" : ", ") + choice;
-  throw InputError(fmt::format("unknown {} '{}': choose one of {}", what, value, list));
-}
-
 /// Throws InputError for unknown settings, and returns whether the method is mean-field.
 bool is_mean_field(const ModelSettings& settings) {
-  require_one_of("method", settings.method, {"structured", "map", "mean-field"});
-  require_one_of("engine", settings.engine, {"auto", "dense", "blocks", "grid"});
-  require_one_of("trend", settings.trend, {"auto", "none", "constant", "linear"});
+  check_choices(settings);
   if (settings.max_iterations < 0 || settings.kernel_draws < 0) {
     throw InputError("the numbers of iterations and of kernel draws cannot be negative");
   }

@@ -3,20 +3,16 @@
 #include <bit>
 #include <cmath>
 
+#include "data/mix_bits.hpp"
 #include "ggpcm/jobs/model_file.hpp"
 
 namespace ggpcm {
 namespace {
 
-/// Saved files hold these hashes, so the function is fixed: each word passes through SplitMix64's mixer.
+/// Saved files hold these hashes, so the function is fixed.
 class Hash {
  public:
-  void add_word(std::uint64_t word) {
-    state_ = (state_ ^ word) + 0x9e3779b97f4a7c15;
-    state_ = (state_ ^ (state_ >> 30)) * 0xbf58476d1ce4e5b9;
-    state_ = (state_ ^ (state_ >> 27)) * 0x94d049bb133111eb;
-    state_ ^= state_ >> 31;
-  }
+  void add_word(std::uint64_t word) { state_ = mix_bits(state_ ^ word); }
   /// All NaNs are alike, and so are both zeros.
   void add(double value) { add_word(std::isnan(value) ? 1 : std::bit_cast<std::uint64_t>(value + 0.0)); }
   void add(const std::string& text) {

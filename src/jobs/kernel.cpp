@@ -4,6 +4,7 @@
 
 #include "ggpcm/inference/kernel_summary.hpp"
 #include "ggpcm/jobs/model_file.hpp"
+#include "io/text/cells.hpp"
 #include "jobs/kernel_axes.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/text.hpp"
@@ -110,7 +111,7 @@ std::vector<NamedArray> tabulate(Log& log, const SavedModel& model, const Kernel
 
 KernelFileSummary run_kernel(const Communicator& comm, Log& log, const KernelOptions& options) {
   check_output(comm, options.output, {options.model});
-  if (options.output.ends_with(".csv"))
+  if (io::lower_case(options.output).ends_with(".csv"))
     throw InputError("the kernel is written as NetCDF-4, not CSV; end -o in .h5 or .nc");
   const SavedModel model = read_model(comm, options.model);
   check_output(comm, options.output, {model.source.path});

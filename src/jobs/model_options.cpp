@@ -4,18 +4,12 @@
 
 #include <algorithm>
 
+#include "inference/choices.hpp"
 #include "jobs/kernel_matrices.hpp"
 #include "jobs/text.hpp"
 
 namespace ggpcm {
 namespace {
-
-void check_choice(const char* flag, const std::string& value, const std::vector<std::string>& choices) {
-  if (std::ranges::find(choices, value) != choices.end()) return;
-  throw InputError(fmt::format("{} is '{}'; choose from {}", flag, value, fmt::join(choices, ", ")));
-}
-
-void check_engine(const std::string& engine) { check_choice("--engine", engine, {"auto", "dense", "blocks", "grid"}); }
 
 /// Visits each saved setting, by the name of its flag.
 template <class Options, class Visit>
@@ -70,9 +64,7 @@ void load(const Record& record, const char* name, std::vector<T>& values) {
 }  // namespace
 
 void ModelOptions::check() const {
-  check_choice("--method", settings.method, {"structured", "map", "mean-field"});
-  check_choice("--trend", settings.trend, {"auto", "none", "constant", "linear"});
-  check_engine(settings.engine);
+  check_choices(settings);
   static_cast<void>(find_kernel(settings.kernel.name));
   if (settings.factorised && settings.method != "mean-field")
     throw InputError("--factorised needs --method mean-field");

@@ -9,6 +9,7 @@
 
 #include "ggpcm/io/table_writer.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "io/text/cells.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/sample_source.hpp"
 #include "jobs/text.hpp"
@@ -46,7 +47,7 @@ void check(const Communicator& comm, const SampleOptions& options) {
     return;
   }
   check_output(comm, options.kernels_output, inputs);
-  if (options.kernels_output.ends_with(".csv"))
+  if (io::lower_case(options.kernels_output).ends_with(".csv"))
     throw InputError("--kernels-output is HDF5, so its name must not end in .csv");
   if (std::filesystem::weakly_canonical(std::filesystem::absolute(options.kernels_output)) ==
       std::filesystem::weakly_canonical(std::filesystem::absolute(options.output))) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <numbers>
-#include <numeric>
 
 #include "ggpcm/engines/dense.hpp"
 #include "ggpcm/engines/grid.hpp"

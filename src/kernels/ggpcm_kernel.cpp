@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "ggpcm/linalg/random.hpp"
+#include "kernels/factories.hpp"
 #include "kernels/filter_term.hpp"
 #include "kernels/parameters.hpp"
 
@@ -16,7 +17,6 @@ namespace {
 
 constexpr double kRungRatio = 3.5;
 constexpr int kMaxRungs = 10;
-constexpr int kMaxLatents = 8;
 constexpr double kFewestPatches = 8;  // a filter needs this many stretches of its own length to be learned from
 
 // Prior standard deviations, of logarithms where the quantity is positive.
@@ -34,7 +34,7 @@ class GgpcmKernel final : public Kernel {
               const Vector& delays)
       : Kernel(layout.axes, layout.outputs),
         geometry_(settings, layout),
-        latents_(settings.latents > 0 ? settings.latents : std::min(layout.outputs, kMaxLatents)),
+        latents_(settings.latents > 0 ? settings.latents : std::min(layout.outputs, kUsualLatents)),
         delays_(delays),
         delay_sd_(kDelaySd * layout.spacing[0] + (delays.size() > 0 ? delays.cwiseAbs().maxCoeff() / 4 : 0)) {
     const int rungs =

@@ -12,10 +12,9 @@ constexpr double kLengthSd = 1.3, kAnisotropySd = 0.8, kShearSd = 0.5;
 
 }  // namespace
 
-int ScaledKernel::declare_scale(std::vector<double> typical, double headroom) {
+void ScaledKernel::declare_scale(std::vector<double> typical, double headroom) {
   const int departures = geometry_.groups() > 1 ? geometry_.groups() : 0;
   scales_.push_back({std::move(typical), headroom, declare(Role::centre, 1 + departures + geometry_.shears())});
-  return static_cast<int>(scales_.size()) - 1;
 }
 
 std::vector<double> ScaledKernel::rung(int number, int count) const {
@@ -43,7 +42,7 @@ Reals ScaledKernel::map(int scale, const Reals& parameters) const {
   return geometry_.map(lengths(scale, parameters), shears);
 }
 
-int ScaledKernel::declare_mixing(int columns, double variance, int first_column, int period) {
+void ScaledKernel::declare_mixing(int columns, double variance, int first_column, int period) {
   // A little noise leaves no symmetry for the optimiser to be stuck on.
   Matrix start = 0.1 * Random(1).stream(mixings_.size()).normals(outputs(), columns);
   for (int i = 0; i < outputs(); ++i) {
@@ -55,7 +54,6 @@ int ScaledKernel::declare_mixing(int columns, double variance, int first_column,
   const Index amplitude = declare(Role::centre, 1);
   const Index entries = declare(Role::centre, outputs() > 1 ? Vector(start.reshaped()) : Vector());
   mixings_.push_back({columns, std::sqrt(variance / columns), amplitude, entries});
-  return static_cast<int>(mixings_.size()) - 1;
 }
 
 Real ScaledKernel::mixing_size(int number, const Reals& parameters) const {

@@ -14,18 +14,18 @@ class ScaledKernel : public Kernel {
       : Kernel(layout.axes, layout.outputs), geometry_(settings, layout) {}
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
 
-  /// Declares the parameters of a scale, around a typical length for each group of axes, and returns its number. It
-  /// may grow to `headroom` times the usual bound.
-  int declare_scale(std::vector<double> typical, double headroom = 1);
+  /// Declares the parameters of a scale, around a typical length for each group of axes. It
+  /// may grow to `headroom` times the usual bound. Scales, like mixing matrices, are numbered in order of declaration.
+  void declare_scale(std::vector<double> typical, double headroom = 1);
   /// The typical lengths of part `number` of `count`, which spread out between the shortest and the longest.
   [[nodiscard]] std::vector<double> rung(int number, int count) const;
   [[nodiscard]] Reals lengths(int scale, const Reals& parameters) const;
   /// U, row by row.
   [[nodiscard]] Reals map(int scale, const Reals& parameters) const;
 
-  /// Declares an N x M mixing matrix B whose rows have a mean square norm near `variance`, and returns its number.
+  /// Declares an N x M mixing matrix B whose rows have a mean square norm near `variance`.
   /// At the start, column j weighs most on the outputs i with (i - first_column - j) mod `period` = 0.
-  int declare_mixing(int columns, double variance, int first_column, int period);
+  void declare_mixing(int columns, double variance, int first_column, int period);
   /// B_ij at i + N j.
   [[nodiscard]] Reals mixing(int number, const Reals& parameters) const;
   /// The prior standard deviation of the entries of a mixing matrix.

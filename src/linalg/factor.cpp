@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "ggpcm/parallel/errors.hpp"
+#include "linalg/scalapack.hpp"
 
 // Eigen declares the BLAS routines.
 extern "C" {
 void openblas_set_num_threads(int threads);
 void dpotrf_(const char* uplo, const int* n, double* a, const int* lda, int* info);
-void dpotri_(const char* uplo, const int* n, double* a, const int* lda, int* info);
 void dsyevd_(const char* jobz, const char* uplo, const int* n, double* a, const int* lda, double* w, double* work,
              const int* lwork, int* iwork, const int* liwork, int* info);
 }

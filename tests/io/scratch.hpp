@@ -13,6 +13,8 @@
 #include "ggpcm/io/table_reader.hpp"
 #include "support/world.hpp"
 
+#include "jobs/text.hpp"
+
 namespace ggpcm::testing {
 
 using Rows = std::vector<std::vector<double>>;
@@ -82,12 +84,6 @@ class Scratch : public ::testing::Test {
 inline ::testing::AssertionResult mentions(const std::string& message, const std::string& words) {
   if (message.find(words) != std::string::npos) return ::testing::AssertionSuccess();
   return ::testing::AssertionFailure() << "no \"" << words << "\" in: " << message;
-}
-
-inline std::vector<std::string> names_of(const std::vector<Column>& columns) {
-  std::vector<std::string> names(columns.size());
-  std::ranges::transform(columns, names.begin(), &Column::name);
-  return names;
 }
 
 }  // namespace ggpcm::testing

@@ -6,9 +6,9 @@ namespace ggpcm {
 
 /// How the work is divided. None of it changes a result by more than rounding.
 struct DenseSettings {
-  Index tile = 128;             ///< the side of a tile of a block-cyclic matrix
-  Index least_shared = 512;     ///< a matrix of lower order is never split over ranks
-  Index team_values = 3000;     ///< ranks form teams only while each holds no more than a matrix of this order
+  Index tile = 128;          ///< the side of a tile of a block-cyclic matrix
+  Index least_shared = 512;  ///< a matrix of lower order is never split over ranks
+  Index team_values = 3000;  ///< teams form only while a rank holds a matrix of at most this order (twice, to predict)
   double kept_bytes = 1 << 30;  ///< per rank, for the factors that a predictor keeps between calls
 };
 

@@ -19,7 +19,6 @@ class Arrangement {
               const BlockSettings& settings);
 
   [[nodiscard]] const Ordering& ordering() const { return ordering_; }
-  [[nodiscard]] NeighbourSearch& search() { return search_; }
   [[nodiscard]] const Halo& halo() const { return halo_; }
 
   struct Choice {

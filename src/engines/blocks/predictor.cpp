@@ -158,7 +158,7 @@ class LocalPredictor final : public Predictor {
     const Index step = std::max<Index>(1, kEntriesPerSolve / layout_.outputs);
     Mixture mixture;
     for (const Process& process : processes_) {
-      // Judged by the data alone, so that a prediction does not depend on the other targets.
+      // Judged by the data alone, so that it does not depend on how the targets are divided.
       system.reset(process, entries_in_blocks(layout_.values, block_settings_for(layout_, settings_)));
       const Matrix prior = process.covariance.at_zero();
       Prediction part(points, layout_.outputs, moments);

@@ -1,7 +1,5 @@
 #include "engines/grid/route.hpp"
 
-#include <numeric>
-
 namespace ggpcm::grid {
 
 Route::Route(const Communicator& comm, Index items, int width, const std::function<Address(Index)>& address,

@@ -108,7 +108,11 @@ Matrix summed_on(const Communicator& comm, const Matrix& fields, const Lattice& 
   const auto rows = [&](const Lattice& lattice) {
     return Range{lattice.held.begin * per_sheet, (lattice.held.begin + lattice.cells.size[a]) * per_sheet};
   };
-  Matrix sum = sum_of_strips(comm, fields.data(), rows(from), rows(to), fields.size() / rows(from).size());
+  // Each row is summed on one rank and then handed out, or all might send whole fields to all.
+  const Range share = comm.share((to.points.size[a] + 2 * to.margin[a]) * per_sheet);
+  const Index columns = fields.size() / rows(from).size();
+  Matrix sum = sum_of_strips(comm, fields.data(), rows(from), share, columns);
+  sum = sum_of_strips(comm, sum.data(), share, rows(to), columns);
   sum.resize((to.*box).count(), fields.cols());
   return sum;
 }

@@ -33,7 +33,7 @@ struct Row {
   std::vector<std::string> cells;
   std::vector<Content> contents;
   bool commented;
-  Offset offset, line, next_offset, next_line;
+  Offset line, next_offset, next_line;
 
   [[nodiscard]] Offset count(Content content) const { return std::ranges::count(contents, content); }
 };
@@ -45,7 +45,7 @@ std::vector<Row> sample_rows(const File& file, char delimiter, Offset start) {
                               records.next() == CsvRecords::Status::record;
        offset = records.next_offset()) {
     if (records.is_blank()) continue;
-    Row row{{}, {}, records.starts_with_hash(), offset, records.line(), records.next_offset(), records.next_line()};
+    Row row{{}, {}, records.starts_with_hash(), records.line(), records.next_offset(), records.next_line()};
     for (const std::string_view cell : records.cells()) row.cells.emplace_back(unguarded(cell));
     if (row.commented && row.cells[0] == "#" && delimiter == ' ') {  // numpy.savetxt puts "# " before its header
       row.cells.erase(row.cells.begin());

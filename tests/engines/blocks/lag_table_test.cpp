@@ -60,7 +60,7 @@ TEST(SerialLagTable, MeetsItsToleranceForEveryKernel) {
         SCOPED_TRACE(entry.name + ", axes " + std::to_string(axes) + ", outputs " + std::to_string(outputs));
         const auto kernel = make_kernel({.name = entry.name}, square_layout(axes, outputs));
         const double interpolated = check_table(*kernel, lags_of_all_sizes(axes), 1e-6);
-        EXPECT_GT(interpolated, entry.name == "ggpcm" ? 0.99 : 0.0);
+        EXPECT_GT(interpolated, entry.name == "ggpcm" ? 0.99 : 0.5);
         check_table(*kernel, lags_of_all_sizes(axes), 1e-10);
       }
     }
@@ -80,6 +80,19 @@ TEST(SerialLagTable, MissesNeitherFastCarriersNorNarrowDelayedPeaks) {
   Matrix values(kLags, 4);
   table.evaluate(lags, values);
   EXPECT_LT((values - expected).cwiseAbs().maxCoeff(), 1e-7);
+}
+
+TEST(SerialLagTable, MissesNoFastPartOfAStiffSystem) {
+  const StateSpace system{Eigen::Vector2d(-1, -1e6).asDiagonal(), Eigen::Vector2d(1, 1e3).asDiagonal(),
+                          Matrix::Ones(1, 2)};
+  const auto kernel = make_kernel({.name = "state-space", .systems = {system}}, square_layout(1, 1));
+  const Covariance covariance = kernel->at(kernel->start());
+  const Matrix lags = lags_of_all_sizes(1);
+  LagTable table;
+  table.reset(covariance, Vector::Constant(1, 0.01), 1e-7);
+  Matrix values(kLags, 1);
+  table.evaluate(lags, values);
+  EXPECT_LT((values - covariance.values(lags)).cwiseAbs().maxCoeff(), 1e-7);
 }
 
 TEST(SerialLagTable, TakesAbsurdlyLongLags) {

@@ -166,17 +166,18 @@ TEST(FreeEnergy, CountersShowThatPointsPairsAndSlabsAreSharedOut) {
 TEST(FreeEnergy, ARankHoldsOnlyItsOwnSheetsAndAHalo) {
   for (const int axes : {1, 2}) {
     // Sorted along the last axis, so that each rank spreads on to a part of the lattice.
-    Case c{random_sample(axes, 2, 300),
-           random_state({2, 1, Eigen::Vector2d(1, 0.002).tail(axes), std::vector(axes, 2)})};
+    const int half_width = axes == 1 ? 24 : 2;  // a wide filter with the slowest decay needs the widest halo
+    Case c{random_sample(axes, 2, 300), random_state({2, 1, Eigen::Vector2d(1, axes == 1 ? 0.0005 : 0.002).tail(axes),
+                                                      std::vector(axes, half_width)})};
     std::ranges::sort(c.sample.x.col(axes - 1));
     const Problem serial(c, testing::alone());
     const Communicator comm = testing::world();
     const Range rows = comm.share(serial.data.size());
     const Observations data = serial.data.with_records(serial.data.records.middleRows(rows.begin, rows.size()));
     const FreeEnergy shared(comm, data, serial.energy.lattice(), c.state.basis, c.state.family);
-    EXPECT_LT(shared.lattice().held.size(), serial.energy.lattice().held.size() / comm.size() + 100);
+    EXPECT_LT(shared.lattice().held.size(), serial.energy.lattice().held.size() / comm.size() + 80 + 15 * half_width);
     Parameters& parameters = c.state.parameters;
-    parameters.decay.setConstant(decay_bounds(2).least);
+    parameters.decay.setConstant(decay_bounds(half_width).least);
     const Vector expected = flatten(serial.energy.gradient(parameters, serial.energy.evaluate(parameters)));
     EXPECT_LT((flatten(shared.gradient(parameters, shared.evaluate(parameters))) - expected).norm(),
               1e-8 * expected.norm());
