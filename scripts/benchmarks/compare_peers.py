@@ -22,13 +22,14 @@ PEERS = Path(__file__).with_name("peers")
 MULTI_OUTPUT, FIELDS = ("jura_cd", "eeg", "fx2007", "weather_airtemp"), ("heaton_satellite", "kaust2021_rough")
 SERIES = {f"series_{points}": points for points in (200, 1000, 3000, 1_000_000)}
 RIVALS = {
-    **{name: ("gpcm mean-field", "gpcm structured") for name in ("series_200", "series_1000", "series_3000")},
+    "series_200": ("gpcm mean-field",),
+    **{name: ("gpcm mean-field", "gpcm structured") for name in ("series_1000", "series_3000")},
     **{name: ("mogptk", "gpytorch") for name in MULTI_OUTPUT},
     **{name: ("gpboost", "gpytorch") for name in FIELDS},
     "series_1000000": ("celerite2",),
 }
 HEADER = (
-    "| Data | Program | Fit, s | Fit and predict, s | Step, s | Peak MiB | Score | Log density | Coverage |\n"
+    "| Data | Program | Fit, s | Fit and predict, s | Gradient, s | Peak MiB | Score | Log density | Coverage |\n"
     "|---|---|---|---|---|---|---|---|---|\n"
 )
 
@@ -99,6 +100,14 @@ def scores(split: Split, report: Report) -> str:
     return f"{split.metric} {mean[split.metric]:.4g} | {mean['density']:.3f} | {mean['coverage']:.2f}"
 
 
+def gradient_time(profile: Report, split: Split) -> Report:
+    """The mean over a fit by the blocks engine, scaled from its subsets to all the data."""
+    if "blocks.gradient_values" not in profile:
+        return {}
+    values = pd.read_csv(split.train).drop(columns=split.inputs.split(",")).count().sum()
+    return {"step_s": max(profile["seconds.blocks.gradients"]) * values / sum(profile["blocks.gradient_values"])}
+
+
 def run_ggpcm(ggpcm: Command, split: Split) -> Report:
     model, out = ggpcm.folder / "model.h5", ggpcm.folder / "prediction.csv"
     fit = ggpcm("fit", split.train, "--inputs", split.inputs, "-o", model, "--profile")
@@ -107,7 +116,7 @@ def run_ggpcm(ggpcm: Command, split: Split) -> Report:
     return {
         "fit_s": fit["wall"],
         "total_s": fit["wall"] + predict["wall"],
-        "step_s": fit["wall"] / fit["iterations"],
+        **gradient_time(fit["profile"], split),
         "memory_mib": max(sum(report["profile"]["memory.peak_bytes"]) for report in (fit, predict)) / 2**20,
         **{
             key: [table.at[row, f"{name}_{column}"] for row, name in values["output"].items()]

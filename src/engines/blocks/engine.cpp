@@ -26,6 +26,7 @@ class BlockConditionals final : public BlocksEngine {
     const auto choices = prepared(arrangement().choose(request.subset_values, Random(request.subset_key)));
     const PhaseTimer timer("blocks.likelihood");
     const Index values = request.subset_values > 0 ? std::min(request.subset_values, layout_.values) : layout_.values;
+    const double values_before = counter("blocks.values");
     std::vector<Likelihood> results;
     for (const Process& process : processes) {
       Likelihood& sum = results.emplace_back(process);
@@ -39,6 +40,10 @@ class BlockConditionals final : public BlocksEngine {
     }
     system_.report(comm_, log_);
     for (Likelihood& result : results) result.sum_over(comm_);
+    if (request.gradient) {
+      add_to_counter("seconds.blocks.gradients", timer.seconds());
+      add_to_counter("blocks.gradient_values", counter("blocks.values") - values_before);
+    }
     return results;
   }
 
