@@ -46,8 +46,14 @@ double tail_of(const Columns& powers) {
 
 }  // namespace
 
-double LagTable::cost_in_lags(int axes, int outputs) {
-  return axes > 2 ? HUGE_VAL : (axes == 1 ? 5e3 : 4e4) * (outputs > 1 ? 2 : 1);
+bool LagTable::pays_for(const Covariance& covariance, double entries) {
+  constexpr double kLeastReuse = 4;
+  const double pairs = covariance.outputs() * covariance.outputs();
+  const double usual_nodes = (covariance.axes() == 1 ? 5e3 : 4e4) * (pairs > 1 ? 2 : 1);
+  // On two axes, a lag from the table costs as much as a few plain terms do.
+  const bool costly =
+      covariance.terms().size() > 3 || static_cast<double>(covariance.zero_adjoint().size()) > 50 * pairs;
+  return (covariance.axes() == 1 || (covariance.axes() == 2 && costly)) && entries > kLeastReuse * usual_nodes * pairs;
 }
 
 void LagTable::reset(const Covariance& covariance, const Vector& spacing, double tolerance) {
@@ -56,13 +62,12 @@ void LagTable::reset(const Covariance& covariance, const Vector& spacing, double
   pairs_ = covariance.outputs() * covariance.outputs();
   nodes_ = axes_ == 1 ? kOrder : kOrder * kOrder;
   tolerance_ = tolerance;
-  at_zero_ = covariance.values(Matrix::Zero(1, axes_));
   // Halving the patches divides their last coefficients by 2^7.
-  const bool refined = kUsualTail * at_zero_.maxCoeff() > 4 * tolerance;
+  const bool refined = kUsualTail * covariance.at_zero().maxCoeff() > 4 * tolerance;
   radius_ = usual_radius(axes_) * (refined ? 2 : 1);
 
   const Matrix metric = covariance.metric(spacing), inverse_metric = metric.inverse();
-  double finest = 1e-6;
+  double finest = 1;  // a cusp spoils the patches round lag 0, so they are smaller than the spacing too
   extents_.clear();
   for (const auto& term : covariance.terms()) {
     extents_.push_back({(term->inverse_scale() * inverse_metric).colwise().norm().maxCoeff(), term->reach()});
@@ -158,20 +163,23 @@ bool LagTable::could_hide_a_term(int cell) const {
   });
 }
 
-// A stiff term may die away before the first node, although its inverse scale is that of its slow part.
-bool LagTable::misses_the_origin(int cell, Index pair, const Powers* coefficients) const {
+Matrix LagTable::inner_corners_of(std::span<const int> cells) const {
+  Matrix corners(std::ssize(cells), axes_);
+  for (Index c = 0; c < corners.rows(); ++c) {
+    const Box box = box_of(cells[c]);
+    for (int a = 0; a < axes_; ++a) corners(c, a) = box.corner[a] + (box.corner[a] < 0 ? box.width : 0);
+  }
+  return corners.lazyProduct(inverse_map_.transpose());
+}
+
+double LagTable::at_inner_corner(int cell, const Powers* coefficients) const {
   const Box box = box_of(cell);
-  std::array<double, 2> place{};
-  for (int a = 0; a < axes_; ++a) {
-    place[a] = -1 - 2 * box.corner[a] / box.width;
-    if (std::abs(place[a]) > 1) return false;
-  }
+  const double x = box.corner[0] < 0 ? 1 : -1, y = box.corner[1] < 0 ? 1 : -1;
+  Powers in_x = Powers::Zero();
+  for (int k = nodes_ / kOrder; k-- > 0;) in_x = in_x * y + coefficients[k];
   double value = 0;
-  for (int k = 0; k < nodes_; ++k) {
-    const int x_power = k % kOrder, y_power = k / kOrder;
-    value += coefficients[y_power][x_power] * std::pow(place[0], x_power) * std::pow(place[1], y_power);
-  }
-  return !(std::abs(value - at_zero_(0, pair)) <= tolerance_);
+  for (int k = kOrder; k-- > 0;) value = value * x + in_x[k];
+  return value;
 }
 
 Matrix LagTable::nodes_of(std::span<const int> cells) const {
@@ -189,7 +197,7 @@ Matrix LagTable::nodes_of(std::span<const int> cells) const {
 }
 
 void LagTable::build(const std::vector<int>& cells) {
-  const Matrix values = covariance_->values(nodes_of(cells));
+  const Matrix values = covariance_->values(nodes_of(cells)), at_corners = covariance_->values(inner_corners_of(cells));
   const Square& to_powers = chebyshev().to_powers;
   for (Index c = 0; c < std::ssize(cells); ++c) {
     const std::size_t start = coefficients_.size();
@@ -207,7 +215,8 @@ void LagTable::build(const std::vector<int>& cells) {
         accurate = tail_of(along_x) + tail_of(along_y) <= tolerance_;
         Eigen::Map<Square>(first.data()) = along_x.lazyProduct(to_powers.transpose());
       }
-      accurate = accurate && !misses_the_origin(cells[c], pair, &first);
+      // The nodes may alias a carrier, or miss the fast part of a stiff term at lag 0.
+      accurate = accurate && std::abs(at_inner_corner(cells[c], &first) - at_corners(c, pair)) <= tolerance_ / 4;
     }
     patch_of_cell_[cells[c]] = accurate ? static_cast<int>(cell_of_patch_.size()) : 0;
     accurate ? cell_of_patch_.push_back(cells[c]) : coefficients_.resize(start);

@@ -14,8 +14,8 @@ namespace ggpcm {
 /// is built when a lag first falls in it. If it would miss the tolerance, its lags go to the covariance itself.
 class LagTable {
  public:
-  /// About how many lags building a table costs; infinite if there is none for so many axes.
-  [[nodiscard]] static double cost_in_lags(int axes, int outputs);
+  /// Whether a table would be faster than the covariance itself, for so many entries of matrices.
+  [[nodiscard]] static bool pays_for(const Covariance& covariance, double entries);
 
   /// Starts afresh. The covariance must stay alive, and `spacing` is that of the points.
   void reset(const Covariance& covariance, const Vector& spacing, double tolerance);
@@ -38,7 +38,9 @@ class LagTable {
   void locate(const ConstMatrixRef& lags);
   void build(const std::vector<int>& cells);
   [[nodiscard]] bool could_hide_a_term(int cell) const;
-  [[nodiscard]] bool misses_the_origin(int cell, Index pair, const Powers* coefficients) const;
+  /// The lag at each cell's corner nearest to lag 0, and a patch's value there.
+  [[nodiscard]] Matrix inner_corners_of(std::span<const int> cells) const;
+  [[nodiscard]] double at_inner_corner(int cell, const Powers* coefficients) const;
   [[nodiscard]] Matrix nodes_of(std::span<const int> cells) const;
   template <int kAxes>
   void interpolate(int pair, Index count, double* values) const;
@@ -59,7 +61,6 @@ class LagTable {
   int nodes_ = kOrder;  // of a patch
   int radius_ = 0;      // of a shell, in its own patches; a power of two
   double tolerance_ = 0;
-  Matrix at_zero_;
   Matrix map_, inverse_map_;  // from lags to units of the finest patch, and back
   struct Extent {
     double fineness;  // a bound on the term's lengths in one finest patch

@@ -11,11 +11,9 @@
 namespace ggpcm {
 
 void LocalSystem::reset(const Process& process, double entries) {
-  constexpr double kLeastReuse = 4, kShareOfNoise = 1e-4;
+  constexpr double kShareOfNoise = 1e-4;
   process_ = &process;
-  const int outputs = process.covariance.outputs();
-  const bool worth_a_table =
-      entries > kLeastReuse * outputs * outputs * LagTable::cost_in_lags(process.covariance.axes(), outputs);
+  const bool worth_a_table = LagTable::pays_for(process.covariance, entries);
   gram_.reset(process.covariance, worth_a_table ? kShareOfNoise * process.noise_variance.minCoeff() : 0);
 }
 

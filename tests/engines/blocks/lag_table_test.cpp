@@ -60,7 +60,7 @@ TEST(SerialLagTable, MeetsItsToleranceForEveryKernel) {
         SCOPED_TRACE(entry.name + ", axes " + std::to_string(axes) + ", outputs " + std::to_string(outputs));
         const auto kernel = make_kernel({.name = entry.name}, square_layout(axes, outputs));
         const double interpolated = check_table(*kernel, lags_of_all_sizes(axes), 1e-6);
-        EXPECT_GT(interpolated, entry.name == "ggpcm" ? 0.99 : 0.5);
+        EXPECT_GT(interpolated, entry.name == "ggpcm" ? 0.99 : (axes == 1 ? 0.5 : 0.4));
         check_table(*kernel, lags_of_all_sizes(axes), 1e-10);
       }
     }
