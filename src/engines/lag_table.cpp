@@ -283,7 +283,7 @@ template <int kAxes>
   }
 }
 
-void LagTable::interpolate_pairs(int first_pair, const ConstMatrixRef& lags, MatrixRef& values) {
+void LagTable::evaluate_pair(int first_pair, const ConstMatrixRef& lags, MatrixRef values) {
   locate(lags);
   for (int p = 0; p < values.cols(); ++p) {
     (this->*(axes_ == 1 ? &LagTable::interpolate<1> : &LagTable::interpolate<2>))(first_pair + p, lags.rows(),
@@ -298,8 +298,8 @@ void LagTable::interpolate_pairs(int first_pair, const ConstMatrixRef& lags, Mat
   add_to_counter("table.exact_lags", static_cast<double>(exact.rows()));
 }
 
-void LagTable::spread_pairs(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
-                            Vector& adjoint) {
+void LagTable::add_pair_adjoint(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
+                                Vector& adjoint) {
   locate(lags);
   moments_.resize(coefficients_.size(), Powers::Zero());
   for (int p = 0; p < weights.cols(); ++p) {
@@ -310,20 +310,6 @@ void LagTable::spread_pairs(int first_pair, const ConstMatrixRef& lags, const Co
   const Matrix exact_lags = lags(exact_rows_, Eigen::all), exact = weights(exact_rows_, Eigen::all);
   weights.cols() == pairs_ ? covariance_->add_adjoint(exact_lags, exact, adjoint)
                            : covariance_->add_pair_adjoint(first_pair, exact_lags, exact, adjoint);
-}
-
-void LagTable::evaluate(const ConstMatrixRef& lags, MatrixRef values) { interpolate_pairs(0, lags, values); }
-
-void LagTable::evaluate_pair(int pair, const ConstMatrixRef& lags, MatrixRef values) {
-  interpolate_pairs(pair, lags, values);
-}
-
-void LagTable::add_adjoint(const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint) {
-  spread_pairs(0, lags, weights, adjoint);
-}
-
-void LagTable::add_pair_adjoint(int pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint) {
-  spread_pairs(pair, lags, weights, adjoint);
 }
 
 void LagTable::flush(Vector& adjoint) {

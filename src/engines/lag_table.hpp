@@ -21,10 +21,12 @@ class LagTable {
   void reset(const Covariance& covariance, const Vector& spacing, double tolerance);
 
   /// As in Covariance, but what the reverse pass adds to `adjoint` is complete only after flush.
-  void evaluate(const ConstMatrixRef& lags, MatrixRef values);
-  void evaluate_pair(int pair, const ConstMatrixRef& lags, MatrixRef values);
-  void add_adjoint(const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint);
-  void add_pair_adjoint(int pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint);
+  void evaluate(const ConstMatrixRef& lags, const MatrixRef& values) { evaluate_pair(0, lags, values); }
+  void evaluate_pair(int first_pair, const ConstMatrixRef& lags, MatrixRef values);
+  void add_adjoint(const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint) {
+    add_pair_adjoint(0, lags, weights, adjoint);
+  }
+  void add_pair_adjoint(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint);
   void flush(Vector& adjoint);
 
  private:
@@ -46,8 +48,6 @@ class LagTable {
   void interpolate(int pair, Index count, double* values) const;
   template <int kAxes>
   void spread(int pair, Index count, const double* weights);
-  void interpolate_pairs(int first_pair, const ConstMatrixRef& lags, MatrixRef& values);
-  void spread_pairs(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint);
 
   /// A cell's lowest corner and its width, in units of the finest patch.
   struct Box {
