@@ -35,16 +35,21 @@ double Pacer::seconds() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - options_.start).count();
 }
 
+bool Pacer::must_stop_before(double work) const {
+  const double margin = work + 2 * longest_save_ + std::min(0.05 * options_.time_limit, 30.0);
+  return (options_.time_limit > 0 && seconds() + margin > options_.time_limit) ||
+         (options_.stop_requested && options_.stop_requested());
+}
+
+bool Pacer::must_stop() const { return must_stop_before(0); }
+
 bool Pacer::after_step(const std::function<void()>& save) {
   const double now = seconds();
   longest_step_ = std::max(longest_step_, now - last_step_);
-  const double margin = 2 * (longest_step_ + longest_save_) + std::min(0.05 * options_.time_limit, 30.0);
-  const bool late = options_.time_limit > 0 && now + margin > options_.time_limit;
-  const bool asked = options_.stop_requested && options_.stop_requested();
   const bool due = now - last_save_ >= options_.checkpoint_every;
 
   enum Action { carry_on, checkpoint, stop };
-  const int action = comm_.max(late || asked ? stop : due ? checkpoint : carry_on);
+  const int action = comm_.max(must_stop_before(2 * longest_step_) ? stop : due ? checkpoint : carry_on);
   if (action != carry_on) {
     save();
     last_save_ = seconds();

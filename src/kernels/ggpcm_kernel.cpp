@@ -8,8 +8,8 @@
 #include <numbers>
 
 #include "ggpcm/linalg/random.hpp"
+#include "kernels/component_term.hpp"
 #include "kernels/factories.hpp"
-#include "kernels/filter_term.hpp"
 #include "kernels/parameters.hpp"
 
 namespace ggpcm {
@@ -65,6 +65,10 @@ class GgpcmKernel final : public Kernel {
       component.frequency = declare(Role::centre, axes());
       add(std::move(component), settings, layout);
     }
+  }
+
+  [[nodiscard]] Terms terms(const Reals& parameters, const Reals& delays) const override {
+    return build(parameters, Detail::full, delays);
   }
 
   [[nodiscard]] std::vector<std::string> limits_reached(const Vector& parameters) const override {
@@ -208,56 +212,47 @@ class GgpcmKernel final : public Kernel {
     return taps;
   }
 
-  [[nodiscard]] Taps filtered(const Taps& mixing, const Component& c, const Reals& p) const {
+  /// Sets F_m = ([m = 0] I + eps w_m Xi_m / sqrt(M)) / sqrt(1 + eps^2), whose last factor goes into B.
+  void add_filter(const Component& c, const Reals& p, MixedFilter& term) const {
     const Real eps = kFilterSpread * exp(soft_clamp(p[spread_], -6, 4)), norm = 1 / sqrt(1 + eps * eps);
-    const Index n = outputs(), latents = c.latents, points = c.window.size(), square = latents * latents;
-    Taps taps{.rows = outputs(), .columns = c.latents, .half_width = c.half_width};
+    for (Real& entry : term.mixing.real) entry *= norm;
+    for (Real& entry : term.mixing.imaginary) entry *= norm;
+    const Index latents = c.latents, points = c.window.size(), square = latents * latents, parts = c.is_line() ? 2 : 1;
+    const auto xi = std::span(p).subspan(c.filter, parts * points * square);
+    if (std::ranges::all_of(xi, [](Real x) { return x.tape == nullptr && x.value == 0; })) return;
+    term.filter = {.rows = c.latents, .columns = c.latents, .half_width = c.half_width};
     for (Index m = 0; m < points; ++m) {
-      const Real scale = eps * norm * (c.window[m] / std::sqrt(latents * (c.is_line() ? 2 : 1)));
-      for (Index j = 0; j < latents; ++j) {
-        const Real* xi = &p[c.filter + m * square + j * latents];
-        for (Index i = 0; i < n; ++i) {
-          Real real, imaginary;
-          for (Index l = 0; l < latents; ++l) {
-            real += mixing.real[i + n * l] * xi[l];
-            if (!c.is_line()) continue;
-            const Real& xi_imaginary = xi[points * square + l];
-            real -= mixing.imaginary[i + n * l] * xi_imaginary;
-            imaginary += mixing.real[i + n * l] * xi_imaginary + mixing.imaginary[i + n * l] * xi[l];
-          }
-          const Real centre = m == points / 2 ? norm : Real(0);
-          taps.real.push_back(scale * real + centre * mixing.real[i + n * j]);
-          if (c.is_line()) taps.imaginary.push_back(scale * imaginary + centre * mixing.imaginary[i + n * j]);
-        }
+      const Real scale = eps * (c.window[m] / std::sqrt(latents * parts));
+      for (Index k = 0; k < square; ++k) {
+        const Real entry = scale * xi[m * square + k];
+        term.filter.real.push_back(m == points / 2 && k % (latents + 1) == 0 ? 1 + entry : entry);
+        if (c.is_line()) term.filter.imaginary.push_back(scale * xi[(points + m) * square + k]);
       }
     }
-    return taps;
   }
 
-  [[nodiscard]] Terms build(const Reals& p, Detail detail) const override {
+  [[nodiscard]] Terms build(const Reals& p, Detail detail) const override { return build(p, detail, {}); }
+
+  [[nodiscard]] Terms build(const Reals& p, Detail detail, const Reals& delays) const {
     Terms terms;
     for (const Component& c : components_) {
       const Reals amplitudes = amplitudes_of(c, p);
-      const Taps mixing = mixing_of(c, p, amplitudes);
-      const Taps taps = detail == Detail::full && c.window.size() > 1 ? filtered(mixing, c, p) : mixing;
-      Bumps bumps = autocorrelate(taps);
-      const Index lags = lattice_points(bumps.half_width);
-      Reals own;
+      MixedFilter term{.mixing = mixing_of(c, p, amplitudes), .delays = delays};
+      if (detail == Detail::full && c.window.size() > 1) add_filter(c, p, term);
       for (int i = 0; i < outputs() && has_own_parts(); ++i) {
-        own.push_back(0.3 * amplitudes[i] * exp(soft_clamp(p[c.own + i], -10, 3)));
-        bumps.real[lags / 2 + lags * i * (outputs() + 1)] += own[i] * own[i];
+        term.own.push_back(0.3 * amplitudes[i] * exp(soft_clamp(p[c.own + i], -10, 3)));
       }
       Reals shears;
       for (int k = 0; k < geometry_.shears(); ++k) {
         shears.push_back(kSharedShearSd * p[shear_ + k] + kRungShearSd * p[c.shear + k]);
       }
-      bumps.map = geometry_.map(lengths_of(c, p), shears);
+      term.map = geometry_.map(lengths_of(c, p), shears);
       for (int a = 0; a < axes() && c.is_line(); ++a) {
         const double width = 1 / (2 * std::numbers::pi * c.line.length[a]);
-        bumps.carrier.push_back(geometry_.on_sphere(a) ? Real(0) : c.line.frequency[a] + width * p[c.frequency + a]);
+        term.carrier.push_back(geometry_.on_sphere(a) ? Real(0) : c.line.frequency[a] + width * p[c.frequency + a]);
       }
-      for (Index i = 0; i < delays_.size(); ++i) bumps.delays.push_back(delays_[i] + delay_sd_ * p[delay_ + i]);
-      terms.push_back(make_filter_term(bumps, taps, own));
+      for (Index i = 0; i < delays_.size(); ++i) term.delays.push_back(delays_[i] + delay_sd_ * p[delay_ + i]);
+      terms.push_back(make_component_term(term));
     }
     return terms;
   }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct ModelSettings {
   int max_iterations = 0;   ///< in each stage
   int kernel_draws = 0;     ///< how many kernels a prediction averages over
   bool factorised = false;  ///< mean-field: the fully factorised q instead of one that is joint over the excitations
+  std::string learn_from = "auto";  ///< auto, all, or a number of values
 };
 
 /// What a method reports after each iteration, identically on every rank.
@@ -31,6 +33,7 @@ struct Step {
   double free_energy = 0;
   /// The whole state: fit_model continues from it and load_posterior accepts it.
   std::function<Record()> state;
+  double share_done = 0;  ///< a rough estimate; 0 if the method has none
 };
 /// Returns false, on every rank, to stop the fit.
 using Observer = std::function<bool(const Step&)>;
@@ -41,13 +44,35 @@ struct FitResult {
   int iterations = 0;
   bool finished = false;  ///< false if the observer stopped it
   bool converged = false;
-  std::string engine;  ///< what learned the kernel
+  std::string engine;     ///< what learned the kernel
+  Index values_used = 0;  ///< how many values it learned from; 0 stands for all
 };
 
 /// Fits from the start or, if `resume` is not empty, from a saved state, on any number of ranks. Collective.
 [[nodiscard]] FitResult fit_model(const Communicator& comm, Log& log, const Observations& data, const Layout& layout,
                                   const ModelSettings& settings, const Record& resume = {},
                                   const Observer& observer = {});
+
+/// An earlier fit of the same kernel to the same outputs, whose data and working units may have been others.
+struct WarmStart {
+  ModelSettings settings;
+  Layout layout;
+  Record state;
+  Vector axis_ratio;    ///< per axis, the working length now of a unit length then
+  Vector output_ratio;  ///< the same per output
+};
+
+/// What a caller may add to a fit.
+struct FitControl {
+  Record resume;
+  Observer observer;
+  std::optional<WarmStart> start;  ///< unless there is a state to resume
+  /// Asked often inside a pass over the data, on each rank alone. Once it is true anywhere, the pass is given up, and
+  /// the fit ends unfinished with the state of its last step.
+  std::function<bool()> interrupted;
+};
+[[nodiscard]] FitResult fit_model(const Communicator& comm, Log& log, const FitControl& control,
+                                  const Observations& data, const Layout& layout, const ModelSettings& settings);
 
 /// What is known of the kernel.
 struct KernelEnsemble {

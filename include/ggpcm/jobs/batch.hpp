@@ -32,10 +32,15 @@ class Pacer {
   /// Calls `save` if a checkpoint is due or the job must stop, and returns whether it may go on. It stops when two more
   /// of its longest steps and a save might pass the time limit. Collective.
   [[nodiscard]] bool after_step(const std::function<void()>& save);
+  /// Whether the job should give up the step that it is in, to stop in time. For this rank alone.
+  [[nodiscard]] bool must_stop() const;
   /// Since the start.
   [[nodiscard]] double seconds() const;
 
  private:
+  /// Whether a stop is asked for, or work of so many more seconds and a save might pass the time limit.
+  [[nodiscard]] bool must_stop_before(double work) const;
+
   const Communicator& comm_;
   const BatchOptions& options_;
   double last_step_, last_save_;

@@ -16,6 +16,7 @@ struct FitOptions {
   std::string output;           ///< the model file
   double embed_limit_mib = 64;  ///< larger training data are referred to, not copied into the model file
   double max_memory_gib = 0;    ///< per rank; 0 asks the system
+  std::string start;            ///< an earlier model file to start from
 };
 
 struct FitSummary {
@@ -29,6 +30,7 @@ struct FitSummary {
   double seconds = 0;
   std::map<std::string, double> terms;     ///< of the free energy, if the method reports them
   std::map<std::string, double> noise_sd;  ///< learned, per output; of the logarithms under `log`
+  Index values_used = 0;                   ///< how many of the values the kernel was learned from
 };
 
 /// Reads the data, fits, and writes the model file or a checkpoint. Collective.

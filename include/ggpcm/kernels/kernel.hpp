@@ -50,6 +50,12 @@ enum class Role : std::uint8_t {
 /// The centre is the kernel with every filter parameter at 0, in a form that may be much cheaper.
 enum class Detail : std::uint8_t { centre, full };
 
+/// What a parameter belongs to; -1 where it is shared.
+struct Owner {
+  int term = -1;  ///< a term that has parameters of its own may be left out of the covariance
+  int output = -1;
+};
+
 /// A family of covariances. Every parameter has the prior N(0, 1); the kernel maps it to its own scale and bounds.
 class Kernel {
  public:
@@ -57,9 +63,15 @@ class Kernel {
 
   [[nodiscard]] Index size() const { return std::ssize(roles_); }
   [[nodiscard]] const std::vector<Role>& roles() const { return roles_; }
+  [[nodiscard]] const std::vector<Owner>& owners() const { return owners_; }
   /// A starting point for standardised outputs.
   [[nodiscard]] Vector start() const;
+  /// The same for outputs with these correlations.
+  [[nodiscard]] virtual Vector start_for(const Matrix& /*correlations*/) const { return start(); }
   [[nodiscard]] Covariance at(const Vector& parameters, Detail detail = Detail::full) const;
+  /// The terms in full detail, from parameters on the caller's tape. Filters that are the constant 0 cost nothing.
+  /// `delays` are empty, or per output along the first axis: K_ik(r) becomes K_ik(r - delay_i + delay_k).
+  [[nodiscard]] virtual Terms terms(const Reals& parameters, const Reals& delays) const;
   /// Sentences for the user if the fitted kernel presses against its window or its resolution.
   [[nodiscard]] virtual std::vector<std::string> limits_reached(const Vector& parameters) const;
 
@@ -70,11 +82,14 @@ class Kernel {
   /// Declares parameters by their starting values, and returns the index of the first.
   Index declare(Role role, const Vector& start);
   Index declare(Role role, Index count, double start = 0) { return declare(role, Vector::Constant(count, start)); }
+  /// Gives the parameters from `first` on to a term. If `by_output`, they run over the outputs, again and again.
+  Index assign(Index first, int term, bool by_output = false);
   [[nodiscard]] virtual Terms build(const Reals& parameters, Detail detail) const = 0;
 
  private:
   int axes_, outputs_;
   std::vector<Role> roles_;
+  std::vector<Owner> owners_;
   std::vector<double> start_;
 };
 
@@ -88,7 +103,7 @@ struct KernelEntry {
   bool takes_lines = false;
   int max_axes = kMaxAxes;
   int max_outputs = 0;  ///< 0 for no limit
-  /// Whether a fit on one axis may give its outputs delays, and add a line of frequency 0.
+  /// Whether a fit on one axis proposes delays between the outputs, and a line of frequency 0, unasked.
   bool takes_delays_and_drift = false;
 };
 [[nodiscard]] const std::vector<KernelEntry>& kernel_table();

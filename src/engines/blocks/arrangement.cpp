@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 namespace ggpcm {
@@ -33,6 +34,7 @@ Arrangement::Arrangement(const Communicator& comm, const Observations& data, con
                          const SearchSpace& space, const BlockSettings& settings)
     : comm_(comm),
       exact_(settings.neighbours >= layout.values),
+      block_size_(settings.block_size),
       shares_(share_among_outputs(layout, settings.neighbours)),
       ordering_(comm, data, space, settings.block_size, settings.neighbours),
       search_(comm, ordering_),
@@ -71,6 +73,25 @@ std::vector<Arrangement::Choice> Arrangement::choose(Index values, const Random&
     offsets[level] = periods[level] * random.uniform(level);
   }
   return at_steps(offsets, periods);
+}
+
+std::vector<Arrangement::Choice> Arrangement::batch(Index values) const {
+  const int levels = ordering_.levels();
+  Vector shares(levels);
+  double left = values > 0 ? static_cast<double>(values) : HUGE_VAL;
+  for (int level = 0; level < levels; ++level) {
+    const auto size = static_cast<double>(ordering_.level(level).size());
+    const double taken = std::min(size, left / (levels - level));
+    shares[level] = taken < size ? taken / size : 1;
+    left -= taken;
+  }
+  std::vector<Choice> choices = at_steps(Vector::Zero(levels), Vector::Zero(levels));
+  std::erase_if(choices, [&](const Choice& choice) {  // multiples of the golden ratio spread any share evenly
+    const Block& block = ordering_.blocks()[choice.block];
+    const Index number = (ordering_.position(block.row) - ordering_.level(block.level).begin) / block_size_;
+    return std::fmod(static_cast<double>(number) * std::numbers::phi, 1.0) >= shares[block.level];
+  });
+  return choices;
 }
 
 std::vector<Arrangement::Choice> Arrangement::coarsest(Index values) const {

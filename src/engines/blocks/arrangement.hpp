@@ -28,6 +28,9 @@ class Arrangement {
   /// This rank's part of a sample of about `values` values, or of all if that is 0, with weights that make sums
   /// unbiased. Each level is sampled at even steps along its curve, and coarse levels more densely than fine ones.
   [[nodiscard]] std::vector<Choice> choose(Index values, const Random& random) const;
+  /// This rank's part of a batch of about `values` values, or of all if that is 0. The levels have equal shares, so the
+  /// coarse ones are whole, and a larger batch contains a smaller one.
+  [[nodiscard]] std::vector<Choice> batch(Index values) const;
   /// This rank's part of the coarsest levels that together have at most `values` values.
   [[nodiscard]] std::vector<Choice> coarsest(Index values) const;
 
@@ -43,6 +46,7 @@ class Arrangement {
 
   const Communicator& comm_;
   bool exact_;
+  int block_size_;
   std::vector<int> shares_;
   Ordering ordering_;
   NeighbourSearch search_;

@@ -23,26 +23,32 @@ class BlockConditionals final : public BlocksEngine {
         system_(layout, true) {}
 
   std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
-    const auto choices = prepared(arrangement().choose(request.subset_values, Random(request.subset_key)));
-    const PhaseTimer timer("blocks.likelihood");
-    const Index values = request.subset_values > 0 ? std::min(request.subset_values, layout_.values) : layout_.values;
-    const double values_before = counter("blocks.values");
-    std::vector<Likelihood> results;
-    for (const Process& process : processes) {
-      Likelihood& sum = results.emplace_back(process);
-      system_.reset(process, entries_in_blocks(values, settings_));
-      for_each_block(choices, [&](const Arrangement::Choice& choice) {
-        const Vector z = system_.whitened();
-        sum.value += choice.weight * system_.log_density(z);
-        if (request.gradient) system_.add_gradient(z, choice.weight, sum);
-      });
-      if (request.gradient) sum.by_kernel = system_.gram().take_gradient();
+    const bool is_subset = request.subset_values > 0;
+    const auto choices = is_subset ? arrangement().choose(request.subset_values, Random(request.subset_key))
+                                   : arrangement().batch(request.batch_values);
+    std::vector<Likelihood> results(processes.begin(), processes.end());
+    if (request.value || request.gradient) {
+      arrangement_->prepare(choices);
+      const PhaseTimer timer("blocks.likelihood");
+      const Index asked = is_subset ? request.subset_values : request.batch_values;
+      const Index values = asked > 0 ? std::min(asked, layout_.values) : layout_.values;
+      const double values_before = counter("blocks.values");
+      for (std::size_t p = 0; p < processes.size(); ++p) {
+        system_.reset(processes[p], entries_in_blocks(values, settings_));
+        add_blocks(choices, request, results[p]);
+      }
+      if (request.gradient) {
+        add_to_counter("seconds.blocks.gradients", timer.seconds());
+        add_to_counter("blocks.gradient_values", counter("blocks.values") - values_before);
+      }
+    }
+    for (std::size_t p = 0; p < processes.size() && request.scores > 0; ++p) {
+      results[p].scores = scores(processes[p], choices, request, Random(request.scores_key).stream(p));
     }
     system_.report(comm_, log_);
-    for (Likelihood& result : results) result.sum_over(comm_);
-    if (request.gradient) {
-      add_to_counter("seconds.blocks.gradients", timer.seconds());
-      add_to_counter("blocks.gradient_values", counter("blocks.values") - values_before);
+    if (request.interrupted && comm_.any(request.interrupted())) throw Interrupted();
+    for (Likelihood& result : results) {
+      if (request.value || request.gradient) result.sum_over(comm_);
     }
     return results;
   }
@@ -61,27 +67,20 @@ class BlockConditionals final : public BlocksEngine {
 
   void simulate_scores(const Process& process, Index count, const Random& random,
                        const std::function<void(const Likelihood&)>& receive) override {
-    const auto choices = prepared(arrangement().choose(count * settings_.block_size, random));
-    const PhaseTimer timer("blocks.scores");
-    const Index repeats = std::max<Index>(1, count / std::max<Index>(1, comm_.sum(std::ssize(choices))));
-    system_.reset(process);
-    for_each_block(choices, [&](const Arrangement::Choice& choice) {
-      const Random own = stream_of(choice, random);
-      for (Index repeat = 0; repeat < repeats; ++repeat) {
-        Likelihood score(process);
-        system_.add_gradient(own.stream(repeat).normals(system_.size()),
-                             std::sqrt(choice.weight / static_cast<double>(repeats)), score);
-        score.by_kernel = system_.gram().take_gradient();
-        receive(score);
-      }
-    });
-    system_.report(comm_, log_);
+    const Request request{.gradient = false, .scores = count, .scores_key = random.bits(0), .value = false};
+    Likelihood score = evaluate_one(process, request);
+    for (const RowMatrix rows = std::move(score.scores); const auto& row : rows.rowwise()) {
+      score.by_kernel = row.head(score.by_kernel.size());
+      score.by_noise = row.segment(score.by_kernel.size(), score.by_noise.size());
+      score.by_trend.reshaped() = row.tail(score.by_trend.size()).transpose();
+      receive(score);
+    }
   }
 
   void whiten(const Process& process, Index values, Index simulations, const Random& random,
               const std::function<void(const Observations&, Index, std::span<const double>)>& receive) override {
     system_.reset(process);
-    for_each_block(prepared(arrangement().coarsest(values)), [&](const Arrangement::Choice& choice) {
+    for_each_block(prepared(arrangement().coarsest(values)), {}, [&](const Arrangement::Choice& choice) {
       Matrix z(system_.size(), 1 + simulations);
       z << system_.whitened(), stream_of(choice, random).normals(system_.size(), simulations);
       const Matrix amounts = system_.by_mean(std::move(z)).transpose();
@@ -109,12 +108,57 @@ class BlockConditionals final : public BlocksEngine {
     return random.stream(ordering.position(ordering.blocks()[choice.block].row));
   }
 
+  void add_blocks(const std::vector<Arrangement::Choice>& choices, const Request& request, Likelihood& sum) {
+    for_each_block(choices, request, [&](const Arrangement::Choice& choice) {
+      const Vector z = system_.whitened();
+      sum.value += choice.weight * system_.log_density(z);
+      if (request.subset_values == 0) sum.values += arrangement_->ordering().blocks()[choice.block].size;
+      if (request.gradient) system_.add_gradient(z, choice.weight, sum);
+    });
+    if (request.gradient) sum.by_kernel = system_.gram().take_gradient();
+  }
+
+  /// Every level has as many rows, since each informs parameters of its own scale. A block that is due r rows gets one
+  /// of the two nearest whole numbers, by chance.
+  RowMatrix scores(const Process& process, std::vector<Arrangement::Choice> choices, const Request& request,
+                   const Random& random) {
+    const Ordering& ordering = arrangement_->ordering();
+    Vector blocks = Vector::Zero(ordering.levels());
+    for (const Arrangement::Choice& choice : choices) ++blocks[ordering.blocks()[choice.block].level];
+    comm_.sum_in_place(elements(blocks));
+    const double per_level = static_cast<double>(request.scores) / static_cast<double>((blocks.array() > 0).count());
+    const auto due = [&](const Arrangement::Choice& choice) {
+      return per_level / blocks[ordering.blocks()[choice.block].level];
+    };
+    const auto count = [&](const Arrangement::Choice& choice) {
+      return static_cast<Index>(due(choice) + stream_of(choice, random).uniform(0));
+    };
+    std::erase_if(choices, [&](const Arrangement::Choice& choice) { return count(choice) == 0; });
+    arrangement_->prepare(choices);
+
+    const PhaseTimer timer("blocks.scores");
+    Index total = 0, row = 0;
+    for (const Arrangement::Choice& choice : choices) total += count(choice);
+    RowMatrix rows = RowMatrix::Zero(total, Likelihood(process).gradient().size());
+    system_.reset(process);
+    for_each_block(choices, request, [&](const Arrangement::Choice& choice) {
+      for (Index k = count(choice); k > 0; --k) {
+        Likelihood score(process);
+        system_.add_score(stream_of(choice, random).stream(k), std::sqrt(choice.weight / due(choice)), score);
+        score.by_kernel = system_.gram().take_gradient();
+        rows.row(row++) = score.gradient();
+      }
+    });
+    return rows;
+  }
+
   /// Factorises each block in turn. A failure stops this rank, until LocalSystem::report tells the others.
   template <class Visit>
-  void for_each_block(const std::vector<Arrangement::Choice>& choices, Visit visit) {
+  void for_each_block(const std::vector<Arrangement::Choice>& choices, const Request& request, Visit visit) {
     double values = 0, orders = 0;
     for (const Arrangement::Choice& choice : choices) {
       const Block& block = arrangement_->ordering().blocks()[choice.block];
+      if (request.interrupted && request.interrupted()) break;
       if (!system_.factorise(arrangement_->halo(), arrangement_->neighbours(choice.block), block)) break;
       visit(choice);
       values += block.size;

@@ -83,6 +83,26 @@ void LocalSystem::add_gradient(const Vector& z, double weight, Likelihood& sum) 
   Eigen::Map<Matrix> g(weights_.data(), n, n);
   for (Index j = 0; j < n; ++j) g.col(j).tail(n - j) = (weight / 2 * alpha[j]) * alpha.tail(n - j);
   add_outer_product(-weight / 2, columns, 1, g);
+  pull(weight * a, sum);
+}
+
+// With M_a = L^-1 K_a L^-T, the information is the sum of M_a M_b over the block's columns, in which the block's own
+// rows count half. That is the covariance of p^T M_a q, for normal p and q with those variances.
+void LocalSystem::add_score(const Random& random, double weight, Likelihood& sum) {
+  const Index n = size(), b = block_size_;
+  Matrix sides = random.normals(n, 2);
+  sides.col(0).tail(b) /= std::numbers::sqrt2;
+  sides.col(1).head(n - b).setZero();
+  solve_lower_transposed(factor(), sides);
+  const Vector u = sides.col(0) / 2, v = weight * sides.col(1);
+  Eigen::Map<Matrix> g(weights_.data(), n, n);
+  for (Index j = 0; j < n; ++j) g.col(j).tail(n - j) = u[j] * v.tail(n - j) + v[j] * u.tail(n - j);
+  pull(v, sum);
+}
+
+void LocalSystem::pull(const Vector& by_mean, Likelihood& sum) {
+  const Index n = size();
+  const Eigen::Map<const Matrix> g(weights_.data(), n, n);
   gram_.pull_symmetric(entries_, g);
 
   const TrendBasis& basis = process_->trend.basis;
@@ -91,7 +111,7 @@ void LocalSystem::add_gradient(const Vector& z, double weight, Likelihood& sum) 
     sum.by_noise[values.output(row)] += g(k, k);
     for (int r = 0; r < basis.size(); ++r) {
       sum.by_trend(r, values.output(row)) +=
-          weight * a[k] * basis.regressor(r, values.x(row), values.covariate_values(row));
+          by_mean[k] * basis.regressor(r, values.x(row), values.covariate_values(row));
     }
   }
 }

@@ -41,8 +41,13 @@ class LocalSystem {
   [[nodiscard]] Matrix by_mean(Matrix z) const;
   /// Adds `weight` times its gradient: for noise and trend to `sum`, and for the kernel to gram().
   void add_gradient(const Vector& z, double weight, Likelihood& sum);
+  /// The same for a random score, whose covariance is weight^2 times the expected information.
+  void add_score(const Random& random, double weight, Likelihood& sum);
 
  private:
+  /// Adds the derivative of sum(g * K) + by_mean . trend, where g is the lower triangle in weights_.
+  void pull(const Vector& by_mean, Likelihood& sum);
+
   Gram gram_;
   Entries entries_;
   const Process* process_ = nullptr;
