@@ -12,10 +12,22 @@ void declare(CLI::App& app, const Option& option) {
   const std::string names = (option.short_name.empty() ? "" : option.short_name + ",") + flag_of(option);
   CLI::Option* added = option.kind == Option::Kind::flag ? app.add_flag(names) : app.add_option(names);
   added->description(option.help)->type_name(option.placeholder)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  if (option.positional) {
+  if (option.kind == Option::Kind::files) {
+    added->expected(1, -1)->allow_extra_args();
+  } else if (option.positional) {
     added->multi_option_policy(CLI::MultiOptionPolicy::Throw);
-  } else {
-    added->group(option.heading);
+  }
+  if (!option.positional) added->group(option.heading);
+}
+
+/// In `score --on test.csv model.h5`, the flag's list of files has swallowed the first argument.
+void restore_positional(const Options& options, Values& values) {
+  const auto positional = std::ranges::find(options.all(), true, &Option::positional);
+  for (const Option& option : options.all()) {
+    if (positional == options.all().end() || values.contains(positional->name)) return;
+    if (option.kind != Option::Kind::files || !values.contains(option.name) || values[option.name].size() < 2) continue;
+    values[positional->name] = {values[option.name].back()};
+    values[option.name].pop_back();
   }
 }
 
@@ -47,12 +59,14 @@ Arguments parse_command_line(int argc, const char* const* argv, const std::vecto
   for (const Option& option : chosen->options.all()) {
     for (const std::string& text : app.get_subcommand(chosen->name)->get_option(flag_of(option))->results()) {
       std::vector<std::string>& values = arguments.values[option.name];
-      if (option.kind != Option::Kind::list) values.clear();  // the last of a repeated flag counts
+      const bool single = option.kind != Option::Kind::list && option.kind != Option::Kind::files;
+      if (single) values.clear();  // the last of a repeated flag counts
       for (const std::string& item : option.kind == Option::Kind::list ? split_list(text) : std::vector{text}) {
         values.push_back(item);
       }
     }
   }
+  restore_positional(chosen->options, arguments.values);
   return arguments;
 }
 

@@ -11,7 +11,8 @@ namespace {
 class Compare final : public Subcommand {
  public:
   void declare(Options& options) override {
-    options.positional("data", "CSV, HDF5 or NetCDF, as FILE or FILE:/group", options_.data.path);
+    options.files("data", "CSV, HDF5 or NetCDF, as FILE or FILE:/group", options_.data.path, options_.data.more_paths)
+        .positional = true;
     options.add("kernels", "a,b", "The kernels to compare (default: ggpcm,icm,lcm)", options_.kernels);
     options.add("folds", "N", "Folds of the cross-validation (default: 4)", options_.folds);
     options.flag("random-folds", "Hold out scattered values instead of contiguous gaps", options_.random_folds);

@@ -56,12 +56,15 @@ Values parse_deck(const std::string& text, const std::string& path, const Usage&
     }
     if (option->kind == Option::Kind::list) {
       values[name] = items_of(node);
+    } else if (option->kind == Option::Kind::files && node.is_array()) {
+      values[name] = items_of(node);
     } else if (!node.is_value()) {
       throw InputError(fmt::format("{}: '{}' takes a single value", place, name));
     } else {
-      const std::string value = text_of(node);
-      values[name] = {option->is_path && !value.empty() ? (std::filesystem::path(path).parent_path() / value).string()
-                                                        : value};
+      values[name] = {text_of(node)};
+    }
+    for (std::string& value : values[name]) {
+      if (option->is_path && !value.empty()) value = std::filesystem::path(path).parent_path() / value;
     }
   }
   return values;

@@ -9,6 +9,7 @@
 
 #include "arguments.hpp"
 #include "ggpcm/jobs/model_file.hpp"
+#include "ggpcm/jobs/outputs.hpp"
 #include "ggpcm/jobs/resources.hpp"
 #include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/parallel/profile.hpp"
@@ -109,8 +110,12 @@ int run(const Communicator& comm, int argc, char** argv, std::chrono::steady_clo
   }
   const Usage& usage = usages[arguments.subcommand];
   const auto deck = arguments.values.find("config");
-  assign(usage.options, arguments.values,
-         deck == arguments.values.end() ? Values() : read_deck(comm, deck->second.front(), usage));
+  const Values from_deck = deck == arguments.values.end() ? Values() : read_deck(comm, deck->second.front(), usage);
+  assign(usage.options, arguments.values, from_deck);
+  for (const char* name : {"output", "kernels-output"}) {  // the jobs know all their inputs but the deck
+    const Values& values = arguments.values.contains(name) ? arguments.values : from_deck;
+    if (!common.config.empty() && values.contains(name)) check_output(comm, values.at(name).front(), {common.config});
+  }
 
   Log log(comm.is_root() ? stderr : nullptr);
   set_threads(comm, log, common.threads);
@@ -130,6 +135,7 @@ int main(int argc, char** argv) {
   using namespace ggpcm::command;
   const auto start = std::chrono::steady_clock::now();
   restore_cores();
+  allow_many_files();
   std::signal(SIGXFSZ, SIG_IGN);  // a file-size limit is then an error from write, like a full disk
   // Before MPI starts, which can take long enough for a signal to arrive.
   for (const Entry& entry : kSubcommands) {

@@ -38,6 +38,13 @@ void add_data_options(Options& options, DataSource& source) {
   options.add("replicate", "NAME", "The column or dimension that indexes independent trials", source.replicate);
   options.add("output-dim", "NAME", "The column or dimension that indexes outputs", source.output_dim);
   options.add("step", "time=0.001", "The spacing of a dimension that has no coordinates", source.step);
+  options.add("missing", "-9999,NA|none", "Codes for no value; none also fits what looks like one", source.missing);
+  options.add("numbers", "a,b", "Columns that are numbers, though they look like dates", source.numbers);
+  options.add("header", "LINE", "The line of a text table that names its columns; 0 for none", source.header);
+  options.add("columns", "a,b", "Names for a text table's columns, in place of its own", source.columns);
+  options.add("delimiter", "NAME", "comma, semicolon, tab, bar or space", source.delimiter);
+  options.add("decimal", "NAME", "point or comma", source.decimal);
+  options.add("date-order", "dmy|mdy", "How to read 01/02/2024", source.date_order);
 }
 
 void add_where_options(Options& options, Where& where) {
@@ -83,7 +90,8 @@ void add_model_options(Options& options, ModelOptions& model) {
 
 void add_conditioning_options(Options& options, Conditioning& conditioning) {
   options.heading("Conditioning");
-  options.path("given", "DATA", "Condition on these data instead of the training data", conditioning.given.path);
+  options.files("given", "Condition on these data instead of the training data", conditioning.given.path,
+                conditioning.given.more_paths);
   options.add("engine", "NAME", "auto, dense, blocks or grid (default: as in the fit)", conditioning.engine.engine);
   options.add("kernel-draws", "N", "Kernels to average over", conditioning.engine.kernel_draws);
   add_block_options(options, conditioning.engine.blocks);
@@ -106,7 +114,8 @@ void add_memory_option(Options& options, double& gibibytes) {
 }
 
 void add_fit_options(Options& options, FitOptions& fit) {
-  options.positional("data", "CSV, HDF5 or NetCDF, as FILE or FILE:/group", fit.data.path);
+  options.files("data", "CSV, HDF5 or NetCDF, as FILE or FILE:/group", fit.data.path, fit.data.more_paths).positional =
+      true;
   add_output_option(options, "The model file to write", fit.output);
   add_data_options(options, fit.data);
   add_model_options(options, fit.model);
@@ -118,15 +127,16 @@ void add_fit_options(Options& options, FitOptions& fit) {
 
 void share_data_options(const DataSource& flags, Conditioning& conditioning, Where& where) {
   where.columns = flags;
-  const std::string given = conditioning.given.path;
-  if (given.empty()) {
+  const DataSource given = conditioning.given;
+  if (given.path.empty()) {
     if (where.at.empty() && where.like.empty() && !flags.select.empty()) {
       throw InputError("--select applies to the file of --given, --at or --like, and there is none");
     }
     return;
   }
   conditioning.given = flags;
-  conditioning.given.path = given;
+  conditioning.given.path = given.path;
+  conditioning.given.more_paths = given.more_paths;
   where.columns.select.clear();
 }
 

@@ -75,6 +75,15 @@ Option& Options::path(const std::string& name, const std::string& placeholder, c
   return option;
 }
 
+Option& Options::files(const std::string& name, const std::string& help, std::string& first,
+                       std::vector<std::string>& more) {
+  Option& option = add(name, "FILE", help, Option::Kind::files, [&first, &more](const std::string& text) {
+    (first.empty() ? first : more.emplace_back()) = text;
+  });
+  option.is_path = true;
+  return option;
+}
+
 Option& Options::positional(const std::string& name, const std::string& help, std::string& target) {
   Option& option = path(name, "FILE", help, target);
   option.positional = true;

@@ -9,8 +9,8 @@
 namespace ggpcm::command {
 
 struct Option {
-  enum class Kind : std::uint8_t { flag, value, list };
-  std::string name;  ///< of the long flag, and the key in a deck
+  enum class Kind : std::uint8_t { flag, value, list, files };  ///< files are several words, not split at commas
+  std::string name;                                             ///< of the long flag, and the key in a deck
   std::string placeholder;
   std::string help;
   Kind kind = Kind::value;
@@ -38,6 +38,8 @@ class Options {
   Option& path(const std::string& name, const std::string& placeholder, const std::string& help, std::string& target);
   /// A path that is given without a flag.
   Option& positional(const std::string& name, const std::string& help, std::string& target);
+  /// One path or more.
+  Option& files(const std::string& name, const std::string& help, std::string& first, std::vector<std::string>& more);
 
   [[nodiscard]] const std::vector<Option>& all() const { return options_; }
 

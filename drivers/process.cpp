@@ -1,7 +1,9 @@
 #include "process.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 
@@ -27,6 +29,13 @@ void narrow_cores(int /*argc*/, char** /*argv*/, char** /*environment*/) {
 
 void restore_cores() {
   if (narrowed) sched_setaffinity(0, sizeof allowed_cores, &allowed_cores);
+}
+
+void allow_many_files() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 16));
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void catch_stop_signals() {

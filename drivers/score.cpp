@@ -8,7 +8,7 @@ class Score final : public Subcommand {
  public:
   void declare(Options& options) override {
     options.positional("model", "A model file or a checkpoint", options_.conditioning.model);
-    options.path("on", "DATA", "The held-out data", options_.on.path);
+    options.files("on", "The held-out data", options_.on.path, options_.on.more_paths);
     add_data_options(options, options_.on);
     add_transform_options(options, options_.conditioning);
     add_conditioning_options(options, options_.conditioning);

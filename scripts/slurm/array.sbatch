@@ -15,8 +15,10 @@ task=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
 left=$(squeue --noheader --jobs "$task" --format %L)
 [[ $left == *:* ]] || left=00:00:00 # no limit
 
+# Under KillOnBadExit, the first rank to exit with 75 would get the others killed, and srun would report that instead.
 status=0
-srun --mpi=pmix --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "${GGPCM:-ggpcm}" fit --config "$deck" \
+srun --mpi=pmix --kill-on-bad-exit=0 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+  "${GGPCM:-ggpcm}" fit --config "$deck" \
   -o "${deck%.toml}.h5" --resume --time-limit "$left" --threads "${SLURM_CPUS_PER_TASK:-1}" || status=$?
 
 # Status 75 also follows scancel, and a cancelled task is no longer RUNNING.

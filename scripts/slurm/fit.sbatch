@@ -14,8 +14,10 @@ shift 2
 left=$(squeue --noheader --jobs "$SLURM_JOB_ID" --format %L)
 [[ $left == *:* ]] || left=00:00:00 # no limit
 
+# Under KillOnBadExit, the first rank to exit with 75 would get the others killed, and srun would report that instead.
 status=0
-srun --mpi=pmix --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" "${GGPCM:-ggpcm}" fit --config "$deck" -o "$model" \
+srun --mpi=pmix --kill-on-bad-exit=0 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+  "${GGPCM:-ggpcm}" fit --config "$deck" -o "$model" \
   --resume --time-limit "$left" --threads "${SLURM_CPUS_PER_TASK:-1}" "$@" || status=$?
 
 # Status 75 also follows scancel, and a cancelled job is no longer RUNNING.

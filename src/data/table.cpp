@@ -1,9 +1,16 @@
 #include "ggpcm/data/table.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "ggpcm/parallel/errors.hpp"
 
 namespace ggpcm {
 namespace {
+
+/// Saved only where some column has one.
+constexpr std::array kOptionalTexts{std::pair("calendars", &Column::calendar),
+                                    std::pair("standard_names", &Column::standard_name)};
 
 Record columns_record(const std::vector<Column>& columns) {
   Record record;
@@ -16,6 +23,10 @@ Record columns_record(const std::vector<Column>& columns) {
     dates.push_back(column.is_date ? 1 : 0);
   }
   record.put("is_date", dates);
+  for (const auto& [key, member] : kOptionalTexts) {
+    if (std::ranges::all_of(columns, &std::string::empty, member)) continue;
+    std::ranges::transform(columns, std::back_inserter(record.texts[key]), member);
+  }
   return record;
 }
 
@@ -29,6 +40,10 @@ std::vector<Column> columns_from(const Record& record) {
   std::vector<Column> columns;
   columns.reserve(names.size());
   for (std::size_t i = 0; i < names.size(); ++i) columns.push_back({names[i], units[i], dates[i] != 0});
+  for (const auto& [key, member] : kOptionalTexts) {
+    if (!record.has(key) || record.list(key).size() != names.size()) continue;
+    for (std::size_t i = 0; i < names.size(); ++i) columns[i].*member = record.list(key)[i];
+  }
   return columns;
 }
 

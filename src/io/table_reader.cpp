@@ -64,29 +64,6 @@ std::string describe(const Variable& variable) {
 
 }  // namespace
 
-Record DataSource::to_record() const {
-  Record record;
-  record.texts = {{"path", {path}},
-                  {"inputs", inputs},
-                  {"outputs", outputs},
-                  {"covariates", covariates},
-                  {"noise_sd", noise_sd},
-                  {"select", select},
-                  {"step", step},
-                  {"replicate", {replicate}},
-                  {"output_dim", {output_dim}}};
-  record.put("inputs_only", inputs_only ? 1.0 : 0.0);
-  return record;
-}
-
-DataSource DataSource::from_record(const Record& record) {
-  return {record.text("path"),       record.list("inputs"),
-          record.list("outputs"),    record.list("covariates"),
-          record.list("noise_sd"),   record.list("select"),
-          record.list("step"),       record.text("replicate"),
-          record.text("output_dim"), record.number("inputs_only") != 0};
-}
-
 std::unique_ptr<TableReader> open_table(const Communicator& comm, Log& log, const DataSource& source) {
   const PhaseTimer timer("read");
   if (is_record_file(comm, source.path)) throw InputError(fmt::format("'{}' is a model file, not data", source.path));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "ggpcm/parallel/profile.hpp"
+#include "jobs/early_checks.hpp"
 #include "jobs/matching.hpp"
 
 namespace ggpcm {
@@ -16,6 +17,7 @@ ConditionedModel::ConditionedModel(const Communicator& comm, Log& log, const Con
       layout_(model_.layout),
       posterior_(model_.posterior(options.engine)) {
   const PhaseTimer timer("read");
+  check_kernel_draws(options.engine.kernel_draws);
   if (options.expect_log && !model_.options.log) throw InputError("the model was not fitted with --log");
   if (options.expect_lonlat && !model_.options.lonlat) throw InputError("the model was not fitted with --lonlat");
   if (!model_.result.finished) {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ggpcm/parallel/profile.hpp"
+#include "jobs/early_checks.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/training.hpp"
 
@@ -66,9 +67,10 @@ FitSummary summarise(const SavedModel& model) {
 }  // namespace
 
 FitSummary run_fit(const Communicator& comm, Log& log, const FitOptions& options) {
-  check_output(comm, options.output, {options.data.path});
+  const OutputClaim claim = claim_model_file(comm, log, options);
   Training training = read_training(comm, log, options.data, options.model, options.embed_limit_mib * (1 << 20));
   SavedModel& model = training.model;
+  check_prediction_names(log, model);
   const Table* embedded = training.table ? &*training.table : nullptr;
   const ModelSettings settings = model.working_settings();
   const FitPlan plan = plan_fit(model.layout, settings, comm.size());
@@ -76,6 +78,7 @@ FitSummary run_fit(const Communicator& comm, Log& log, const FitOptions& options
 
   const std::string checkpoint = checkpoint_path(options.output);
   FitResult start;
+  if (!options.batch.resume) claim.clear_checkpoint();
   if (options.batch.resume && file_exists(comm, checkpoint)) {
     start = resume_from(comm, checkpoint, model);
     log.note(fmt::format("resuming from iteration {}", start.iterations));

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
-
 #include "ggpcm/io/record_file.hpp"
 #include "jobs/paths.hpp"
 
@@ -79,29 +77,6 @@ SavedModel read_model(const Communicator& comm, const std::string& path) {
                   record.text("result/engine")};
   check_consistent(model, path);
   return model;
-}
-
-Table read_training_table(const Communicator& comm, Log& log, const std::string& path, const SavedModel& model) {
-  if (std::optional<Table> embedded = read_embedded_table(comm, path)) return std::move(*embedded);
-  DataSource source = model.source;
-  if (!file_exists(comm, source.path)) {
-    const std::size_t name = source.path.rfind('/', source.path.rfind(":/")) + 1;
-    source.path = std::filesystem::path(path).parent_path() / source.path.substr(name);
-  }
-  if (!file_exists(comm, source.path)) {
-    throw InputError(
-        fmt::format("the model '{}' refers to its training data '{}', which are gone; put that file beside "
-                    "the model, or name it with --given",
-                    path, model.source.path));
-  }
-  Table table = read_table(comm, log, source);
-  if (fingerprint(comm, table) != model.fingerprint) {
-    throw InputError(
-        fmt::format("'{}' has changed since the model '{}' was fitted to it; fit again, or condition on it "
-                    "as it is with --given",
-                    source.path, path));
-  }
-  return table;
 }
 
 }  // namespace ggpcm

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ggpcm/parallel/communicator.hpp"
+#include "ggpcm/jobs/outputs.hpp"
 
 namespace ggpcm {
 
@@ -14,7 +14,7 @@ namespace ggpcm {
 [[nodiscard]] std::string file_stamp(const Communicator& comm, const std::string& path);
 void remove_file(const Communicator& comm, const std::string& path);
 
-/// Throws InputError, before any work is spent, if `output` is empty, cannot be written or is one of `inputs`.
-void check_output(const Communicator& comm, const std::string& output, const std::vector<std::string>& inputs);
+/// The FILE of FILE:/group. Not collective.
+[[nodiscard]] std::string without_group(const std::string& path);
 
 }  // namespace ggpcm

@@ -5,6 +5,7 @@
 #include "ggpcm/io/record_file.hpp"
 #include "ggpcm/io/table_writer.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "jobs/early_checks.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/prediction_fields.hpp"
 #include "jobs/text.hpp"
@@ -53,11 +54,10 @@ PredictSummary run_predict(const Communicator& comm, Log& log, const PredictOpti
   const Where& where = options.where;
   where.check();
   if (options.mean_only && options.covariance) throw InputError("--mean-only and --covariance exclude each other");
-  check_output(comm, options.output,
-               {options.conditioning.model, options.conditioning.given.path, where.at, where.like});
+  const OutputClaim claim(comm, log, options.output, files_read(options.conditioning, where));
   ConditionedModel conditioned(comm, log, options.conditioning, &where);
   const SavedModel& model = conditioned.model();
-  check_output(comm, options.output, {model.source.path});
+  check_output(comm, options.output, training_files(options.conditioning.model, model));
   Places& places = conditioned.places();
   const PredictionFields fields(model, options);
   const OutputPlan plan{options.output, "prediction", places.schema(), fields.columns(), places.rows()};
@@ -73,7 +73,7 @@ PredictSummary run_predict(const Communicator& comm, Log& log, const PredictOpti
     incomplete = static_cast<Index>(saved.number("rows_without_covariates"));
     log.note(fmt::format("resuming from row {} of {}", summary.rows_done, plan.rows));
   } else {
-    remove_file(comm, checkpoint);  // it describes a partial file that is about to be replaced
+    claim.clear_checkpoint();
   }
   const std::unique_ptr<TableWriter> writer = create_table(comm, plan, saved.part("writer"));
   const auto save = [&] {

@@ -10,6 +10,7 @@
 #include "ggpcm/io/table_writer.hpp"
 #include "ggpcm/parallel/profile.hpp"
 #include "io/text/cells.hpp"
+#include "jobs/early_checks.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/sample_source.hpp"
 #include "jobs/text.hpp"
@@ -38,8 +39,7 @@ void check(const Communicator& comm, const SampleOptions& options) {
              prior.fixed_kernel || prior.interpolate) {
     throw InputError("a model brings its own kernel and noise; leave out the model, or the options of the prior");
   }
-  const std::vector<std::string> inputs = {options.conditioning.model, options.conditioning.given.path,
-                                           options.where.at, options.where.like};
+  const std::vector<std::string> inputs = files_read(options.conditioning, options.where);
   check_output(comm, options.output, inputs);
   if (options.kernels_output.empty()) {
     if (!options.lags.empty() || !options.frequencies.empty())
@@ -49,8 +49,12 @@ void check(const Communicator& comm, const SampleOptions& options) {
   check_output(comm, options.kernels_output, inputs);
   if (io::lower_case(options.kernels_output).ends_with(".csv"))
     throw InputError("--kernels-output is HDF5, so its name must not end in .csv");
-  if (std::filesystem::weakly_canonical(std::filesystem::absolute(options.kernels_output)) ==
-      std::filesystem::weakly_canonical(std::filesystem::absolute(options.output))) {
+  const auto place = [](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path)).string();
+  };
+  const std::string kernels = place(options.kernels_output), draws = place(options.output);
+  if (kernels == draws || kernels == draws + ".partial" || kernels == draws + ".lock" ||
+      draws == kernels + ".partial") {
     throw InputError("--kernels-output and -o name the same file");
   }
 }
@@ -120,6 +124,7 @@ RowMatrix in_data_units(const SampleSource& source, const std::vector<OutputScal
 SampleSummary run_sample(const Communicator& comm, Log& log, const SampleOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   check(comm, options);
+  const OutputClaim claim(comm, log, options.output, {});
   const std::unique_ptr<SampleSource> source = open_sample_source(comm, log, options);
   const Index draws = std::max<Index>(options.draws, 1);
 

@@ -8,6 +8,7 @@
 #include "ggpcm/engines/dense.hpp"
 #include "ggpcm/engines/grid.hpp"
 #include "ggpcm/jobs/resources.hpp"
+#include "jobs/early_checks.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/text.hpp"
 #include "kernels/factories.hpp"
@@ -37,8 +38,9 @@ class PosteriorSource final : public SampleSource {
   PosteriorSource(const Communicator& comm, Log& log, const SampleOptions& options)
       : conditioned_(comm, log, options.conditioning, &options.where) {
     const SavedModel& model = conditioned_.model();
-    check_output(comm, options.output, {model.source.path});
-    if (!options.kernels_output.empty()) check_output(comm, options.kernels_output, {model.source.path});
+    check_output(comm, options.output, training_files(options.conditioning.model, model));
+    if (!options.kernels_output.empty())
+      check_output(comm, options.kernels_output, training_files(options.conditioning.model, model));
     schema = model.schema;
     scaling = model.scaling;
     layout = model.layout;
@@ -115,6 +117,7 @@ class UnconditionedSource : public SampleSource {
     layout.counts = Vector::Constant(layout.outputs, static_cast<double>(rows));
     noise_variance = Vector::Constant(layout.outputs, std::pow(options.prior.noise_level, 2));
     settings_ = model.working(scaling, schema);
+    check_lengths(settings_.kernel);
     options.conditioning.engine.apply(settings_);
   }
 

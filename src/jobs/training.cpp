@@ -4,15 +4,33 @@
 
 #include <filesystem>
 
+#include "ggpcm/io/record_file.hpp"
 #include "ggpcm/jobs/resources.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "jobs/early_checks.hpp"
+#include "jobs/paths.hpp"
 
 namespace ggpcm {
+namespace {
+
+/// The source as version 0.1 read it, when it gave `schema`.
+DataSource as_first_read(DataSource source, const Schema& schema) {
+  source.first_rules = true;
+  for (const auto* columns : {&schema.inputs, &schema.outputs, &schema.covariates}) {
+    for (const Column& column : *columns) {
+      if (!column.is_date) source.numbers.push_back(column.name);
+    }
+  }
+  return source;
+}
+
+}  // namespace
 
 Training read_training(const Communicator& comm, Log& log, const DataSource& source, const ModelOptions& options,
                        double keep_bytes) {
   if (source.path.empty()) throw InputError("name the data file");
   options.check();
+  check_kernel_draws(options.settings.kernel_draws);
   const PhaseTimer timer("read");
   Training training{{options, source}};
   SavedModel& model = training.model;
@@ -35,6 +53,7 @@ Training read_training(const Communicator& comm, Log& log, const DataSource& sou
     }
     Table table = reader->read({0, reader->rows()});
     model.scaling = measure_scaling(comm, log, table, options.scaling_options());
+    check_lengths(model.working_settings().kernel);
     model.fingerprint = fingerprint(comm, table);
     training.data = model.scaling.observations(comm, table);
     if (bytes <= keep_bytes) training.table = std::move(table);
@@ -42,6 +61,47 @@ Training read_training(const Communicator& comm, Log& log, const DataSource& sou
   add_to_counter("read.values", static_cast<double>(training.data.size()));
   model.layout = lay_out(comm, model.scaling, model.schema, training.data);
   return training;
+}
+
+std::string beside_model(const std::string& model, const std::string& data) {
+  return std::filesystem::path(model).parent_path() / data.substr(data.rfind('/', data.rfind(":/")) + 1);
+}
+
+Table read_training_table(const Communicator& comm, Log& log, const std::string& path, const SavedModel& model) {
+  if (std::optional<Table> embedded = read_embedded_table(comm, path)) return std::move(*embedded);
+  DataSource source = model.source;
+  const auto find = [&](std::string& file) {
+    const std::string beside = beside_model(path, file);
+    if (file_exists(comm, file)) return;
+    if (!file_exists(comm, beside)) {
+      throw InputError(
+          fmt::format("the model '{}' refers to its training data '{}', which are gone; put that file beside "
+                      "the model, or name it with --given",
+                      path, file));
+    }
+    file = beside;
+  };
+  find(source.path);
+  std::ranges::for_each(source.more_paths, find);
+
+  std::string refusal = fmt::format(
+      "'{}' has changed since the model '{}' was fitted to it; fit again, or condition on it as it is with --given",
+      fmt::join(source.paths(), "' or '"), path);
+  for (const bool first_rules : {false, true}) {
+    try {
+      Log quiet;
+      Table table = read_table(comm, quiet, first_rules ? as_first_read(source, model.schema) : source);
+      if (fingerprint(comm, table) != model.fingerprint) continue;
+      if (!first_rules) return table;
+      log.warn(fmt::format(
+          "'{}' is read as it was when '{}' was fitted; ggpcm now reads it differently, so a new fit may be better",
+          source.path, path));
+      return table;
+    } catch (const InputError& error) {
+      if (!first_rules) refusal = error.what();
+    }
+  }
+  throw InputError(refusal);
 }
 
 double memory_allowed(const Communicator& comm, double max_memory_gib) {

@@ -19,6 +19,9 @@ struct Training {
 [[nodiscard]] Training read_training(const Communicator& comm, Log& log, const DataSource& source,
                                      const ModelOptions& options, double keep_bytes = 0);
 
+/// Where the file `data` would be in the folder of the file `model`. Not collective.
+[[nodiscard]] std::string beside_model(const std::string& model, const std::string& data);
+
 /// The bytes that a rank may use: `max_memory_gib`, or its share of the node if that is 0.
 [[nodiscard]] double memory_allowed(const Communicator& comm, double max_memory_gib);
 

@@ -172,8 +172,11 @@ def test_a_global_longitude_wraps_round(ggpcm):
 def test_a_clash_of_names_is_an_error(ggpcm):
     columns = pair()
     write("data.csv", t=columns["t"], a=columns["a"], a_obs=columns["b"])
-    ggpcm("fit", "data.csv", "--inputs", "t", "-o", "model.h5", *QUICK)
-    assert "a_obs_sd" in ggpcm.refuses("predict", "model.h5", "--fill", "-o", "out.csv")
+    fit = ["fit", "data.csv", "--inputs", "t", "-o", "model.h5", *QUICK]
+    assert "a_obs_sd" in ggpcm.refuses(*fit)
+    write("data.csv", t=columns["t"], a_observed=columns["t"] ** 2, a=columns["a"])
+    ggpcm(*fit, "--inputs", "a_observed")
+    assert "a_observed" in ggpcm.refuses("predict", "model.h5", "--fill", "-o", "out.csv")
 
 
 def test_memory_does_not_grow_with_the_grid(ggpcm):

@@ -13,7 +13,9 @@ namespace ggpcm {
 struct Column {
   std::string name;
   std::string units;
-  bool is_date = false;  ///< values are seconds since 1970-01-01T00:00:00Z
+  bool is_date = false;       ///< values are seconds since 1970-01-01T00:00:00Z
+  std::string calendar;       ///< of a CF time that stays in its own units, such as "days since 2000-01-01" on "noleap"
+  std::string standard_name;  ///< CF's name for the quantity
 };
 
 /// One dimension of a gridded variable.

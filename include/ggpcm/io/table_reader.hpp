@@ -22,7 +22,22 @@ struct DataSource {
   std::string replicate;                ///< the column or dimension that indexes independent trials
   std::string output_dim;               ///< the column or dimension that indexes outputs
   bool inputs_only = false;             ///< read no outputs: the file lists places to predict at
+  std::vector<std::string> more_paths;  ///< further files of the same data set
+  /// "code" or "name=code": numbers or words that stand for no value. "none" stops the search for undeclared codes.
+  std::vector<std::string> missing;
+  std::vector<std::string> numbers;  ///< columns that stay numbers though they look like dates, as 20240131 does
+  bool lonlat = false;               ///< default to the longitude and latitude that a grid's cells are given
+  // What a text table may leave unclear. Each is found from the file if it is left as it is here.
+  int header = -1;                   ///< the line that holds the names, or 0 if none does
+  std::vector<std::string> columns;  ///< names to use in place of the header's
+  std::string delimiter;             ///< comma, semicolon, tab, bar or space
+  std::string decimal;               ///< point or comma
+  std::string date_order;            ///< dmy or mdy
+  /// Reads as version 0.1 did, to give a model of that version the very values that it was fitted to. Never saved.
+  bool first_rules = false;
 
+  /// `path`, then `more_paths`.
+  [[nodiscard]] std::vector<std::string> paths() const;
   [[nodiscard]] Record to_record() const;
   [[nodiscard]] static DataSource from_record(const Record& record);
 };
@@ -41,13 +56,18 @@ class TableReader {
 
 [[nodiscard]] std::unique_ptr<TableReader> open_table(const Communicator& comm, Log& log, const DataSource& source);
 
-/// All the rows, shared out.
+/// All the rows, shared out. Unlike a TableReader, it sees whole columns, so it also takes out undeclared codes for
+/// missing values, with a warning, and puts stamps that are slightly early or late on their clock's steps.
 [[nodiscard]] Table read_table(const Communicator& comm, Log& log, const DataSource& source);
 
 /// The name of every column, variable and dimension in the file. Collective.
 [[nodiscard]] std::vector<std::string> names_in_file(const Communicator& comm, const std::string& path);
+/// The same, for all the files of a source, with its settings for text tables.
+[[nodiscard]] std::vector<std::string> names_in_source(const Communicator& comm, const DataSource& source);
 
 /// Lines that tell a person what a file holds: its format, and its columns or variables with shapes and units.
 [[nodiscard]] std::vector<std::string> describe_file(const Communicator& comm, const std::string& path);
+/// The same, for the first file of a source, with its settings for text tables.
+[[nodiscard]] std::vector<std::string> describe_source(const Communicator& comm, const DataSource& source);
 
 }  // namespace ggpcm

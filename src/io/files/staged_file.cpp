@@ -11,7 +11,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The file that `path` leads to, so that a symbolic link is written through and not replaced.
+/// Makes a rename survive a power cut, where the file system can.
+void sync_directory_of(const std::string& path) {
+  const int descriptor = ::open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  ::fsync(descriptor);
+  ::close(descriptor);
+}
+
+}  // namespace
+
 std::string target_of(const std::string& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
@@ -24,17 +33,12 @@ std::string target_of(const std::string& path) {
   return fs::canonical(path).string();
 }
 
-/// Makes a rename survive a power cut, where the file system can.
-void sync_directory_of(const std::string& path) {
-  const int descriptor = ::open(fs::absolute(path).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  ::fsync(descriptor);
-  ::close(descriptor);
+void refuse_second_writer(const std::string& path) {
+  throw InputError(
+      fmt::format("another job is writing '{}'; wait for it, or give each job an output of its own", path));
 }
 
-}  // namespace
-
-StagedFile::Removal::~Removal() {
+Removal::~Removal() {
   if (!path.empty()) ::unlink(path.c_str());
 }
 
@@ -46,9 +50,12 @@ StagedFile::StagedFile(const Communicator& comm, const std::string& path, bool r
     if (resume && !fs::exists(temporary_)) {
       throw InputError(fmt::format("cannot continue '{}': '{}' is gone; run again without --resume", path, temporary_));
     }
-    if (!resume) ::unlink(temporary_.c_str());
+    if (!resume && fs::is_symlink(temporary_)) ::unlink(temporary_.c_str());
     file_.emplace(temporary_, resume ? File::Mode::update : File::Mode::create, path);
-    if (!resume) removal_.path = temporary_;
+    if (file_->claim(temporary_) == File::Claim::taken) refuse_second_writer(path);
+    if (resume) return;
+    removal_.path = temporary_;
+    file_->truncate(0);
   });
   comm.together([&] {
     if (!file_) file_.emplace(temporary_, File::Mode::update, path);

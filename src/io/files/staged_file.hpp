@@ -8,8 +8,20 @@
 
 namespace ggpcm::io {
 
+/// The file that `path` leads to, so that a symbolic link is written through and not replaced.
+[[nodiscard]] std::string target_of(const std::string& path);
+
+[[noreturn]] void refuse_second_writer(const std::string& path);
+
+/// Removes a file when it is destroyed, also if its owner's constructor throws.
+struct Removal {
+  std::string path;
+  ~Removal();
+};
+
 /// A file that all ranks write as PATH.partial, and that replaces PATH only in commit(). The constructor, sync, keep
 /// and commit are collective. The destructor is not: it removes an unfinished file unless that was kept.
+/// A second StagedFile of the same path, in any process, is refused while the first lives.
 class StagedFile {
  public:
   /// With `resume`, continues the file that an earlier StagedFile kept.
@@ -22,18 +34,12 @@ class StagedFile {
   void commit();
 
  private:
-  /// A member, so that it also acts when the constructor throws.
-  struct Removal {
-    std::string path;
-    ~Removal();
-  };
-
   void sync() const;
 
   const Communicator& comm_;
   std::string target_, temporary_;
-  Removal removal_;
   std::optional<File> file_;
+  Removal removal_;  ///< acts while the file is still claimed
 };
 
 }  // namespace ggpcm::io

@@ -18,6 +18,21 @@ std::vector<std::string> column_names(const OutputPlan& plan) {
   return names;
 }
 
+std::string problem_with_names(const OutputPlan& plan, bool csv) {
+  constexpr std::size_t kLongestNetcdfName = 255;
+  std::set<std::string> names;
+  for (const std::string& name : column_names(plan)) {
+    if (!names.insert(csv ? name : netcdf_name(name)).second) {
+      return fmt::format("would have two columns called '{}'; rename one of them in the data", name);
+    }
+    if (!csv && name.size() > kLongestNetcdfName) {
+      return fmt::format("would have the name {}, which is over {} bytes; shorten it in the data", quoted_excerpt(name),
+                         kLongestNetcdfName);
+    }
+  }
+  return "";
+}
+
 StreamedTable::StreamedTable(const Communicator& comm, const OutputPlan& plan, const Record& save_point)
     : comm_(comm), plan_(plan), staged_(comm, plan.path, !save_point.empty()) {
   if (save_point.empty()) return;
@@ -68,12 +83,8 @@ void StreamedTable::finish() {
 
 std::unique_ptr<TableWriter> create_table(const Communicator& comm, const OutputPlan& plan, const Record& save_point) {
   const bool csv = io::lower_case(plan.path).ends_with(".csv");
-  std::set<std::string> names;
-  for (const std::string& name : io::column_names(plan)) {
-    if (!names.insert(csv ? name : io::netcdf_name(name)).second) {
-      throw InputError(
-          fmt::format("'{}' would have two columns called '{}'; rename one of them in the data", plan.path, name));
-    }
+  if (const std::string problem = io::problem_with_names(plan, csv); !problem.empty()) {
+    throw InputError(fmt::format("'{}' {}", plan.path, problem));
   }
   return csv ? io::create_csv_table(comm, plan, save_point) : io::create_hdf5_table(comm, plan, save_point);
 }

@@ -34,5 +34,7 @@ class StreamedTable : public TableWriter {
 
 /// The names of the file's columns: the replicate if there is one, the inputs, then the fields.
 [[nodiscard]] std::vector<std::string> column_names(const OutputPlan& plan);
+/// Why those names cannot be written as CSV, or as NetCDF; or empty.
+[[nodiscard]] std::string problem_with_names(const OutputPlan& plan, bool csv);
 
 }  // namespace ggpcm::io
