@@ -17,10 +17,11 @@ constexpr double kMaxLengthRatio = 1e9;
 }  // namespace
 
 OutputClaim claim_model_file(const Communicator& comm, Log& log, const FitOptions& options) {
+  OutputClaim claim(comm, log, options.output, options.data.paths());
   if (io::lower_case(options.output).ends_with(".csv")) {
     throw InputError("a model is written as HDF5, not CSV; end -o in .h5, and get a table from `ggpcm predict`");
   }
-  return {comm, log, options.output, options.data.paths()};
+  return claim;
 }
 
 std::vector<std::string> files_read(const Conditioning& conditioning, const Where& where) {
