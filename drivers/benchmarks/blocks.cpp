@@ -1,4 +1,5 @@
-// A full pass of the blocks engine, with gradient and the default kernel, against its LAPACK calls alone.
+// A full pass of the blocks engine, with gradient and the default kernel, against LAPACK's time for its
+// factorisations, solves and updates alone, and their flops against the rate of dgemm.
 #include "ggpcm/engines/blocks.hpp"
 
 #include <fmt/core.h>
@@ -16,45 +17,59 @@ namespace {
 
 struct Problem {
   Index values = 100'000;
-  int axes = 2;
+  Index scores = 0;
+  int axes = 2, outputs = 1;
+  double missing = 0;
   bool centre = false, lattice = false;
 };
 
 double pass_seconds(const Communicator& comm, const Problem& problem) {
-  const Observations data = simulated_values(comm, problem.values, problem.axes, 1, problem.lattice);
+  Observations data = simulated_values(comm, problem.values, problem.axes, problem.outputs, problem.lattice);
+  std::vector<Index> kept;
+  for (Index i = 0, first = comm.share(problem.values).begin; i < data.size(); ++i) {
+    if (Random(4).uniform(first + i) >= problem.missing) kept.push_back(i);
+  }
+  data.records = data.records(kept, Eigen::all).eval();
   Log log;
   const Layout layout = measure_layout(comm, data);
   const auto kernel = make_kernel({}, layout);
   const auto engine = make_blocks_engine(comm, log, data, layout);
   const Process process{kernel->at(kernel->start() + 0.1 * Random(3).normals(kernel->size()),
                                    problem.centre ? Detail::centre : Detail::full),
-                        Vector::Constant(1, 0.1),
+                        Vector::Constant(problem.outputs, 0.1),
                         {}};
   return seconds_of(comm, 3, [&] {  // the first also finds the neighbours
     reset_counters();
-    std::ignore = engine->evaluate_one(process);
+    std::ignore = engine->evaluate_one(
+        process, {.gradient = problem.scores == 0, .scores = problem.scores, .value = problem.scores == 0});
   });
 }
 
-/// The factorisation, solves and update of as many blocks, of the last pass's mean order.
-double lapack_seconds() {
-  const Index blocks = std::lround(counter("blocks.blocks"));
-  const Index n = std::lround(counter("blocks.orders") / counter("blocks.blocks"));
-  const Index b = std::lround(counter("blocks.values") / counter("blocks.blocks"));
+/// The factorisation, solves and update of so many blocks of size b in systems of order n, timed on a few.
+double lapack_seconds(const Communicator& comm, double blocks, double order, double size) {
+  const Index n = std::lround(order), b = std::lround(size), timed = 1 + (Index{1} << 29) / (n * n * n);
   const Matrix covariance = Matrix::Constant(n, n, 0.5) + Matrix::Identity(n, n);
   Matrix factor(n, n), columns(n, b + 1), weights = covariance;
   Vector z(n);
-  const PhaseTimer timer("lapack");
-  for (Index block = 0; block < blocks; ++block) {
-    factor.triangularView<Eigen::Lower>() = covariance;
-    z.setOnes();
-    columns.setOnes();
-    static_cast<void>(cholesky_in_place(factor));
-    solve_lower(factor, z);
-    solve_lower_transposed(factor, columns);
-    add_outer_product(-0.5, columns, 1, weights);
-  }
-  return timer.seconds();
+  const double seconds = seconds_of(comm, 3, [&] {
+    for (Index block = timed; block > 0; --block) {
+      factor.triangularView<Eigen::Lower>() = covariance;
+      z.setOnes();
+      columns.setOnes();
+      static_cast<void>(cholesky_in_place(factor));
+      solve_lower(factor, z);
+      solve_lower_transposed(factor, columns);
+      add_outer_product(-0.5, columns, 1, weights);
+    }
+  });
+  return seconds * blocks / static_cast<double>(timed);
+}
+
+double dgemm_rate(const Communicator& comm) {
+  constexpr Index kOrder = 1000;
+  const Matrix a = Random(5).normals(kOrder, kOrder);
+  Matrix c(kOrder, kOrder);
+  return 2 * std::pow(kOrder, 3) / seconds_of(comm, 3, [&] { multiply(1, a, Op::plain, a, Op::transposed, 0, c); });
 }
 
 int run(const Communicator& comm, int argc, char** argv) {
@@ -62,12 +77,25 @@ int run(const Communicator& comm, int argc, char** argv) {
   CLI::App app("A full pass of the blocks engine");
   app.add_option("--values", problem.values)->check(CLI::PositiveNumber);
   app.add_option("--axes", problem.axes)->check(CLI::Range(1, kMaxAxes));
+  app.add_option("--outputs", problem.outputs)->check(CLI::PositiveNumber);
+  app.add_option("--missing", problem.missing, "The share of values to leave out")->check(CLI::Range(0.0, 0.99));
+  app.add_option("--scores", problem.scores, "Time so many rows of scores instead")->check(CLI::PositiveNumber);
   app.add_flag("--centre", problem.centre, "Leave out the kernel's filters");
   app.add_flag("--lattice", problem.lattice, "Put the points on a grid");
   CLI11_PARSE(app, argc, argv);
 
-  const double seconds = pass_seconds(comm, problem), lapack = comm.max(lapack_seconds());
-  if (comm.is_root()) fmt::print("{:.3f} s, {:.2f} times its LAPACK calls\n", seconds, seconds / lapack);
+  const double seconds = pass_seconds(comm, problem), blocks = counter("blocks.blocks");
+  if (problem.scores > 0) {
+    if (comm.is_root()) fmt::print("{:.1f} microseconds a row\n", 1e6 * seconds / static_cast<double>(problem.scores));
+    return 0;
+  }
+  const double n = counter("blocks.orders") / blocks, b = counter("blocks.values") / blocks;
+  const double lapack = lapack_seconds(comm, blocks, n, b);
+  const double share = blocks * n * n * (n / 3 + 2 * b + 3) / seconds / dgemm_rate(comm);
+  if (comm.is_root()) {
+    fmt::print("{:.3f} s for blocks of {:.0f} given {:.0f}: {:.2f} times LAPACK's calls, {:.0f}% of dgemm's rate\n",
+               seconds, b, n - b, seconds / lapack, 100 * share);
+  }
   return 0;
 }
 

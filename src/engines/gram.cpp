@@ -10,34 +10,12 @@ constexpr Index kBoxCells = 1 << 21;
 constexpr Index kPanelValues = 1 << 16;       // so that a panel stays in the cache
 constexpr Index kRememberedValues = 1 << 21;  // on a lattice
 constexpr Index kFewLags = 2048;
+constexpr int kManyOutputs = 8;
 
 }  // namespace
 
-void Entries::clear() {
-  for (auto& axis : coordinates_) axis.clear();
-  first_entry_.assign(1, 0);
-  outputs_.clear();
-  point_of_entry_.clear();
-}
-
-void Entries::add(const double* x, int output) {
-  bool same_point = !outputs_.empty();
-  for (int a = 0; a < axes_ && same_point; ++a) same_point = coordinates_[a].back() == x[a];
-  if (!same_point) {
-    for (int a = 0; a < axes_; ++a) coordinates_[a].push_back(x[a]);
-    first_entry_.push_back(first_entry_.back());
-  }
-  ++first_entry_.back();
-  outputs_.push_back(output);
-  point_of_entry_.push_back(static_cast<int>(points()) - 1);
-}
-
 Gram::Gram(const Layout& layout, bool on_lattice)
-    : axes_(layout.axes),
-      pairs_(layout.outputs * layout.outputs),
-      spacing_(layout.spacing),
-      lags_(0, axes_),
-      values_(0, pairs_) {
+    : axes_(layout.axes), pairs_(layout.outputs * layout.outputs), lags_(0, axes_), values_(0, pairs_) {
   if (!on_lattice || !layout.on_lattice()) return;
   origin_ = layout.lower;
   step_ = layout.step;
@@ -54,11 +32,18 @@ Gram::Gram(const Layout& layout, bool on_lattice)
   slot_of_cell_.assign(static_cast<std::size_t>(cells()), -1);
 }
 
-void Gram::reset(const Covariance& covariance, double tolerance) {
+void Gram::reset(const Covariance& covariance, Use use, LagTable* table) {
   covariance_ = &covariance;
-  tabulated_ = tolerance > 0 && axes_ <= 2 && slot_of_cell_.empty();
-  if (tabulated_) table_.reset(covariance, spacing_, tolerance);
-  adjoint_ = covariance.zero_adjoint();
+  use_ = use;
+  // Looking a lag up is cheaper than an exponential for each term, unless many outputs share those.
+  const bool on_lattice = !slot_of_cell_.empty();
+  const bool looks_up = on_lattice && use != Use::scores && covariance.outputs() < kManyOutputs;
+  looks_up ? gaussians_.clear() : gaussians_.reset(covariance);
+  table_ = on_lattice || gaussians_.size() == std::ssize(covariance.terms()) ? nullptr : table;
+  if (table_ != nullptr) gaussians_.clear();
+  others_.reset();
+  if (gaussians_.size() > 0) others_.emplace(axes_, covariance.outputs(), gaussians_.others());
+  adjoint_ = (others_ ? *others_ : covariance).zero_adjoint();
   if (weighted_) weights_.topRows(slots_).setZero();
   weighted_ = false;
   forget_lags();
@@ -238,7 +223,16 @@ void Gram::for_each_output_pair(const Entries& rows, const Entries& columns, boo
   }
 }
 
+GaussianTerms::Pairing Gram::pairing_of(const Entries& rows, const Entries& columns, bool lower) const {
+  return {rows, columns, lower, lower && use_ != Use::values && gaussians_.can_keep(rows)};
+}
+
 void Gram::fill(const Entries& rows, const Entries& columns, bool lower, MatrixRef& out) {
+  if (has_others()) fill_from_lags(rows, columns, lower, out);
+  if (others_) gaussians_.fill(pairing_of(rows, columns, lower), has_others(), out);
+}
+
+void Gram::fill_from_lags(const Entries& rows, const Entries& columns, bool lower, MatrixRef& out) {
   if (shares_few_points(rows, columns)) {
     for_each_output_pair(rows, columns, lower, [&](int pair, const auto& entries) {
       const Index count = std::ssize(entries);
@@ -261,6 +255,8 @@ void Gram::fill(const Entries& rows, const Entries& columns, bool lower, MatrixR
 }
 
 void Gram::pull(const Entries& rows, const Entries& columns, bool lower, const ConstMatrixRef& weights) {
+  if (others_) gaussians_.pull(pairing_of(rows, columns, lower), weights);
+  if (!has_others()) return;
   // Below the diagonal, a weight stands for its mirror image too.
   const auto weight = [from = weights.data(), stride = weights.outerStride(), mirrored = lower ? 2.0 : 1.0](
                           Index a, Index b) { return (a == b ? 1 : mirrored) * from[a + b * stride]; };
@@ -294,8 +290,8 @@ void Gram::pull_symmetric(const Entries& entries, const ConstMatrixRef& weights)
 
 Vector Gram::take_gradient() {
   flush_weights();
-  if (tabulated_) table_.flush(adjoint_);
-  Vector gradient = covariance_->pull_back(adjoint_);
+  if (table_ != nullptr) table_->flush(adjoint_);
+  Vector gradient = covariance_->pull_back(others_ ? gaussians_.take_adjoint(adjoint_) : adjoint_);
   adjoint_.setZero();
   if (slots_ > kFewLags) forget_lags();  // or each later gradient would go over them all
   return gradient;

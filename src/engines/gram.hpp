@@ -1,31 +1,14 @@
 #pragma once
 
-#include <array>
+#include <optional>
 #include <vector>
 
+#include "engines/gaussian_terms.hpp"
 #include "engines/lag_table.hpp"
 #include "ggpcm/data/layout.hpp"
 #include "ggpcm/kernels/covariance.hpp"
 
 namespace ggpcm {
-
-/// The rows or the columns of a covariance matrix: each is one output at one point. Entries added one after another at
-/// the same point share their kernel evaluations, so keep them together.
-class Entries {
- public:
-  explicit Entries(int axes) : axes_(axes) {}
-  void clear();
-  void add(const double* x, int output);
-  [[nodiscard]] Index size() const { return std::ssize(outputs_); }
-
- private:
-  friend class Gram;
-  [[nodiscard]] Index points() const { return std::ssize(first_entry_) - 1; }
-  int axes_;
-  std::array<std::vector<double>, kMaxAxes> coordinates_;  // of each point, axis by axis
-  std::vector<int> first_entry_ = {0};                     // of each point, and one past the last
-  std::vector<int> outputs_, point_of_entry_;
-};
 
 /// Builds covariance matrices, without noise, and runs their reverse pass. When the points lie on a lattice, each
 /// distinct lag is evaluated and pulled back only once between two calls of reset.
@@ -34,13 +17,17 @@ class Gram {
   /// Pass on_lattice only if every point that will be used lies on the layout's lattice, continued without end.
   Gram(const Layout& layout, bool on_lattice);
 
-  /// Starts afresh with a covariance, which must stay alive. Off a lattice, on one or two axes, a positive tolerance
-  /// lets it interpolate the covariance to within that much (LagTable).
-  void reset(const Covariance& covariance, double tolerance = 0);
+  enum class Use : std::uint8_t {
+    values,    ///< any calls in any order
+    gradient,  ///< each lower triangle is pulled right after it is filled
+    scores,    ///< the same, with a gradient taken after each pull
+  };
+  /// Starts afresh with a covariance, and perhaps a table of it to use where that is faster. Both must stay alive.
+  void reset(const Covariance& covariance, Use use = Use::values, LagTable* table = nullptr);
 
   /// out(a, b) = cov(rows[a], columns[b])
   void fill(const Entries& rows, const Entries& columns, MatrixRef out);
-  /// The lower triangle alone.
+  /// The lower triangle alone. Unless the use is Use::values, pull_symmetric must then be of the same entries.
   void fill_lower(const Entries& entries, MatrixRef out);
 
   /// Adds the derivative of sum_ab weights(a, b) out(a, b).
@@ -70,20 +57,24 @@ class Gram {
   void locate_on_lattice(const Panel& panel);
   void fill(const Entries& rows, const Entries& columns, bool lower, MatrixRef& out);
   void pull(const Entries& rows, const Entries& columns, bool lower, const ConstMatrixRef& weights);
-  /// Calls use(the table, or else the covariance).
+  /// Calls use(the table, or else the terms that are evaluated on lags).
   template <class Use>
   void with_kernel(Use use) {
-    tabulated_ ? use(table_) : use(*covariance_);
+    table_ != nullptr ? use(*table_) : use(others_ ? *others_ : *covariance_);
   }
+  [[nodiscard]] bool has_others() const { return !others_ || !others_->terms().empty(); }
+  [[nodiscard]] GaussianTerms::Pairing pairing_of(const Entries& rows, const Entries& columns, bool lower) const;
+  void fill_from_lags(const Entries& rows, const Entries& columns, bool lower, MatrixRef& out);
   void make_room(Index slots);
   void flush_weights();
   void forget_lags();
 
   const Covariance* covariance_ = nullptr;
   int axes_, pairs_;
-  Vector spacing_;
-  LagTable table_;
-  bool tabulated_ = false;
+  Use use_ = Use::values;
+  GaussianTerms gaussians_;
+  std::optional<Covariance> others_;  // the terms that gaussians_ left, if it took any
+  LagTable* table_ = nullptr;
   // A slot is a row of lags_, values_ and weights_. slot_of_pair_ gives it for each pair of points of a panel.
   Matrix lags_, values_, weights_;
   Index slots_ = 0, evaluated_ = 0;

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
+
+#include "engines/blocks/conditionals.hpp"
 
 namespace ggpcm {
 namespace {
@@ -14,7 +15,7 @@ struct Tier {
   double share;
 };
 constexpr std::array<Tier, 3> kTiers = {{{0, 0.8}, {2, 0.2}, {4, 0.1}}};
-constexpr Index kBlocksPerSearch = 2048;
+constexpr Index kValuesPerSearch = 1 << 16;
 
 }  // namespace
 
@@ -44,16 +45,33 @@ Arrangement::Arrangement(const Communicator& comm, const Observations& data, con
 
 std::vector<Arrangement::Choice> Arrangement::at_steps(const Vector& offsets, const Vector& periods) const {
   std::vector<Choice> choices;
-  int shared = 0;
   for (int number = 0; number < std::ssize(ordering_.blocks()); ++number) {
     const Block& block = ordering_.blocks()[number];
     const double period = periods[block.level];
     const double first = static_cast<double>(ordering_.position(block.row)) + offsets[block.level];
     if (period > block.size && std::floor(first / period) == std::floor((first + block.size) / period)) continue;
-    if (block.row < ordering_.shared() && shared++ % comm_.size() != comm_.rank()) continue;
-    choices.push_back({number, std::max(1.0, period / block.size)});
+    const Index along = (ordering_.position(block.row) - ordering_.level(block.level).begin) / block_size_;
+    choices.push_back({number, std::max(1.0, period / block.size), golden_turn(along)});
   }
   return choices;
+}
+
+std::vector<Arrangement::Choice> Arrangement::deal(const std::vector<Choice>& choices) const {
+  const auto is_shared = [&](const Choice& choice) {
+    return ordering_.blocks()[choice.block].row < ordering_.shared();
+  };
+  const Index own = std::ssize(choices) - std::ranges::count_if(choices, is_shared);
+  std::vector<Index> loads = comm_.all_gather<Index>({&own, 1});
+  std::vector<Choice> dealt;
+  for (const Choice& choice : choices) {
+    if (is_shared(choice)) {
+      const auto idlest = std::ranges::min_element(loads);
+      ++*idlest;
+      if (idlest - loads.begin() != comm_.rank()) continue;
+    }
+    dealt.push_back(choice);
+  }
+  return dealt;
 }
 
 std::vector<Arrangement::Choice> Arrangement::choose(Index values, const Random& random) const {
@@ -72,26 +90,18 @@ std::vector<Arrangement::Choice> Arrangement::choose(Index values, const Random&
     periods[level] = taken < sizes[level] ? block_size * sizes[level] / taken : 0;
     offsets[level] = periods[level] * random.uniform(level);
   }
-  return at_steps(offsets, periods);
+  return deal(at_steps(offsets, periods));
 }
 
 std::vector<Arrangement::Choice> Arrangement::batch(Index values) const {
   const int levels = ordering_.levels();
-  Vector shares(levels);
-  double left = values > 0 ? static_cast<double>(values) : HUGE_VAL;
-  for (int level = 0; level < levels; ++level) {
-    const auto size = static_cast<double>(ordering_.level(level).size());
-    const double taken = std::min(size, left / (levels - level));
-    shares[level] = taken < size ? taken / size : 1;
-    left -= taken;
-  }
+  Vector sizes(levels);
+  for (int level = 0; level < levels; ++level) sizes[level] = static_cast<double>(ordering_.level(level).size());
+  const Vector shares = shares_in_batch(sizes, values);
   std::vector<Choice> choices = at_steps(Vector::Zero(levels), Vector::Zero(levels));
-  std::erase_if(choices, [&](const Choice& choice) {  // multiples of the golden ratio spread any share evenly
-    const Block& block = ordering_.blocks()[choice.block];
-    const Index number = (ordering_.position(block.row) - ordering_.level(block.level).begin) / block_size_;
-    return std::fmod(static_cast<double>(number) * std::numbers::phi, 1.0) >= shares[block.level];
-  });
-  return choices;
+  for (Choice& choice : choices) choice.turn /= shares[ordering_.blocks()[choice.block].level];
+  std::erase_if(choices, [](const Choice& choice) { return choice.turn >= 1; });
+  return deal(choices);
 }
 
 std::vector<Arrangement::Choice> Arrangement::coarsest(Index values) const {
@@ -99,7 +109,7 @@ std::vector<Arrangement::Choice> Arrangement::coarsest(Index values) const {
   for (int level = 1; level < periods.size(); ++level) {
     if (ordering_.level(level).end > values) periods[level] = HUGE_VAL;
   }
-  return at_steps(Vector::Zero(periods.size()), periods);
+  return deal(at_steps(Vector::Zero(periods.size()), periods));
 }
 
 void Arrangement::add_queries(const Block& block, std::vector<Query>& queries) const {
@@ -116,13 +126,15 @@ void Arrangement::add_queries(const Block& block, std::vector<Query>& queries) c
   }
 }
 
-void Arrangement::prepare(const std::vector<Choice>& choices) {
+void Arrangement::prepare(const std::vector<Choice>& choices, Interruption& interruption) {
   std::vector<int> waiting;
   for (const Choice& choice : choices) {
     if (!prepared_[choice.block]) waiting.push_back(choice.block);
   }
-  for (Index first = 0; comm_.any(first < std::ssize(waiting)); first += kBlocksPerSearch) {
-    const Index count = std::clamp<Index>(std::ssize(waiting) - first, 0, kBlocksPerSearch);
+  const Index step = kValuesPerSearch / std::max(block_size_, 32) + 1;
+  for (Index first = 0; comm_.any(first < std::ssize(waiting)); first += step) {
+    interruption.check();
+    const Index count = std::clamp<Index>(std::ssize(waiting) - first, 0, step);
     std::vector<Query> queries;
     std::vector<Index> block_of_query;
     for (Index k = 0; k < count; ++k) {

@@ -4,6 +4,7 @@
 
 #include "engines/blocks/halo.hpp"
 #include "engines/blocks/search.hpp"
+#include "engines/interruption.hpp"
 #include "ggpcm/engines/blocks.hpp"
 
 namespace ggpcm {
@@ -24,23 +25,26 @@ class Arrangement {
   struct Choice {
     int block;
     double weight;
+    double turn = 0;  ///< those of a level spread evenly over 0..1
   };
   /// This rank's part of a sample of about `values` values, or of all if that is 0, with weights that make sums
   /// unbiased. Each level is sampled at even steps along its curve, and coarse levels more densely than fine ones.
   [[nodiscard]] std::vector<Choice> choose(Index values, const Random& random) const;
-  /// This rank's part of a batch of about `values` values, or of all if that is 0. The levels have equal shares, so the
-  /// coarse ones are whole, and a larger batch contains a smaller one.
+  /// This rank's part of a batch of about `values` values, or of all if that is 0. A larger batch contains a smaller
+  /// one.
   [[nodiscard]] std::vector<Choice> batch(Index values) const;
   /// This rank's part of the coarsest levels that together have at most `values` values.
   [[nodiscard]] std::vector<Choice> coarsest(Index values) const;
 
   /// Finds and fetches the neighbours of these blocks, unless that is done. Collective.
-  void prepare(const std::vector<Choice>& choices);
+  void prepare(const std::vector<Choice>& choices, Interruption& interruption);
   /// Ids in the halo.
   [[nodiscard]] const std::vector<int>& neighbours(int block) const { return neighbours_[block]; }
 
  private:
-  /// Every block that holds a position offset + k period, for the offset and period of its level.
+  /// Keeps this rank's part of the blocks that every rank holds: each goes to the rank with the fewest so far.
+  [[nodiscard]] std::vector<Choice> deal(const std::vector<Choice>& choices) const;
+  /// Every block here that holds a position offset + k period, for the offset and period of its level.
   [[nodiscard]] std::vector<Choice> at_steps(const Vector& offsets, const Vector& periods) const;
   void add_queries(const Block& block, std::vector<Query>& queries) const;
 

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <optional>
 
-#include "engines/blocks/local_system.hpp"
 #include "engines/blocks/predictor.hpp"
+#include "engines/blocks/scattered.hpp"
 #include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm {
@@ -23,30 +23,20 @@ class BlockConditionals final : public BlocksEngine {
         system_(layout, true) {}
 
   std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
-    const bool is_subset = request.subset_values > 0;
-    const auto choices = is_subset ? arrangement().choose(request.subset_values, Random(request.subset_key))
-                                   : arrangement().batch(request.batch_values);
+    Interruption interruption(comm_, request.interrupted);
+    interruption.check();
+    Conditionals& blocks = scattered();
+    blocks.choose(request, interruption);
+    system_.forget_jitter();
     std::vector<Likelihood> results(processes.begin(), processes.end());
-    if (request.value || request.gradient) {
-      arrangement_->prepare(choices);
-      const PhaseTimer timer("blocks.likelihood");
-      const Index asked = is_subset ? request.subset_values : request.batch_values;
-      const Index values = asked > 0 ? std::min(asked, layout_.values) : layout_.values;
-      const double values_before = counter("blocks.values");
-      for (std::size_t p = 0; p < processes.size(); ++p) {
-        system_.reset(processes[p], entries_in_blocks(values, settings_));
-        add_blocks(choices, request, results[p]);
-      }
-      if (request.gradient) {
-        add_to_counter("seconds.blocks.gradients", timer.seconds());
-        add_to_counter("blocks.gradient_values", counter("blocks.values") - values_before);
-      }
-    }
-    for (std::size_t p = 0; p < processes.size() && request.scores > 0; ++p) {
-      results[p].scores = scores(processes[p], choices, request, Random(request.scores_key).stream(p));
+    for (std::size_t p = 0; p < processes.size(); ++p) {
+      if (request.value || request.gradient) add_likelihood(blocks, processes[p], request, interruption, results[p]);
+      if (request.scores <= 0) continue;
+      const PhaseTimer timer("blocks.scores");
+      system_.reset(processes[p], Gram::Use::scores);
+      results[p].scores = blocks.scores(system_, request.scores, Random(request.scores_key).stream(p), interruption);
     }
     system_.report(comm_, log_);
-    if (request.interrupted && comm_.any(request.interrupted())) throw Interrupted();
     for (Likelihood& result : results) {
       if (request.value || request.gradient) result.sum_over(comm_);
     }
@@ -54,7 +44,7 @@ class BlockConditionals final : public BlocksEngine {
   }
 
   void adapt(const Matrix& metric) override {
-    arrangement_.reset();
+    scattered_.reset();
     space_ = SearchSpace(layout_, metric);
   }
 
@@ -80,93 +70,29 @@ class BlockConditionals final : public BlocksEngine {
   void whiten(const Process& process, Index values, Index simulations, const Random& random,
               const std::function<void(const Observations&, Index, std::span<const double>)>& receive) override {
     system_.reset(process);
-    for_each_block(prepared(arrangement().coarsest(values)), {}, [&](const Arrangement::Choice& choice) {
-      Matrix z(system_.size(), 1 + simulations);
-      z << system_.whitened(), stream_of(choice, random).normals(system_.size(), simulations);
-      const Matrix amounts = system_.by_mean(std::move(z)).transpose();
-      for (Index k = 0; k < amounts.cols(); ++k) {
-        const auto [holder, row] = arrangement_->halo()[system_.ids()[k]];
-        receive(holder, row, {&amounts(0, k), static_cast<std::size_t>(amounts.rows())});
-      }
-    });
+    scattered().whiten(system_, values, simulations, random, receive);
     system_.report(comm_, log_);
   }
 
  private:
-  Arrangement& arrangement() {
-    if (!arrangement_) arrangement_.emplace(comm_, data_, layout_, space_, settings_);
-    return *arrangement_;
+  ScatteredBlocks& scattered() {
+    if (!scattered_) scattered_.emplace(comm_, data_, layout_, space_, settings_);
+    return *scattered_;
   }
 
-  std::vector<Arrangement::Choice> prepared(std::vector<Arrangement::Choice> choices) {
-    arrangement_->prepare(choices);
-    return choices;
-  }
-
-  [[nodiscard]] Random stream_of(const Arrangement::Choice& choice, const Random& random) const {
-    const Ordering& ordering = arrangement_->ordering();
-    return random.stream(ordering.position(ordering.blocks()[choice.block].row));
-  }
-
-  void add_blocks(const std::vector<Arrangement::Choice>& choices, const Request& request, Likelihood& sum) {
-    for_each_block(choices, request, [&](const Arrangement::Choice& choice) {
-      const Vector z = system_.whitened();
-      sum.value += choice.weight * system_.log_density(z);
-      if (request.subset_values == 0) sum.values += arrangement_->ordering().blocks()[choice.block].size;
-      if (request.gradient) system_.add_gradient(z, choice.weight, sum);
-    });
-    if (request.gradient) sum.by_kernel = system_.gram().take_gradient();
-  }
-
-  /// Every level has as many rows, since each informs parameters of its own scale. A block that is due r rows gets one
-  /// of the two nearest whole numbers, by chance.
-  RowMatrix scores(const Process& process, std::vector<Arrangement::Choice> choices, const Request& request,
-                   const Random& random) {
-    const Ordering& ordering = arrangement_->ordering();
-    Vector blocks = Vector::Zero(ordering.levels());
-    for (const Arrangement::Choice& choice : choices) ++blocks[ordering.blocks()[choice.block].level];
-    comm_.sum_in_place(elements(blocks));
-    const double per_level = static_cast<double>(request.scores) / static_cast<double>((blocks.array() > 0).count());
-    const auto due = [&](const Arrangement::Choice& choice) {
-      return per_level / blocks[ordering.blocks()[choice.block].level];
-    };
-    const auto count = [&](const Arrangement::Choice& choice) {
-      return static_cast<Index>(due(choice) + stream_of(choice, random).uniform(0));
-    };
-    std::erase_if(choices, [&](const Arrangement::Choice& choice) { return count(choice) == 0; });
-    arrangement_->prepare(choices);
-
-    const PhaseTimer timer("blocks.scores");
-    Index total = 0, row = 0;
-    for (const Arrangement::Choice& choice : choices) total += count(choice);
-    RowMatrix rows = RowMatrix::Zero(total, Likelihood(process).gradient().size());
-    system_.reset(process);
-    for_each_block(choices, request, [&](const Arrangement::Choice& choice) {
-      for (Index k = count(choice); k > 0; --k) {
-        Likelihood score(process);
-        system_.add_score(stream_of(choice, random).stream(k), std::sqrt(choice.weight / due(choice)), score);
-        score.by_kernel = system_.gram().take_gradient();
-        rows.row(row++) = score.gradient();
-      }
-    });
-    return rows;
-  }
-
-  /// Factorises each block in turn. A failure stops this rank, until LocalSystem::report tells the others.
-  template <class Visit>
-  void for_each_block(const std::vector<Arrangement::Choice>& choices, const Request& request, Visit visit) {
-    double values = 0, orders = 0;
-    for (const Arrangement::Choice& choice : choices) {
-      const Block& block = arrangement_->ordering().blocks()[choice.block];
-      if (request.interrupted && request.interrupted()) break;
-      if (!system_.factorise(arrangement_->halo(), arrangement_->neighbours(choice.block), block)) break;
-      visit(choice);
-      values += block.size;
-      orders += static_cast<double>(system_.size());
-    }
-    add_to_counter("blocks.values", values);
-    add_to_counter("blocks.orders", orders);
-    add_to_counter("blocks.blocks", static_cast<double>(choices.size()));
+  void add_likelihood(Conditionals& blocks, const Process& process, const Request& request, Interruption& interruption,
+                      Likelihood& sum) {
+    const PhaseTimer timer("blocks.likelihood");
+    const Index asked = request.subset_values > 0 ? request.subset_values : request.batch_values;
+    const double entries = entries_in_blocks(asked > 0 ? std::min(asked, layout_.values) : layout_.values, settings_);
+    const double values_before = counter("blocks.values");
+    system_.reset(process, request.gradient ? Gram::Use::gradient : Gram::Use::values,
+                  table_for(process, layout_, entries, table_));
+    blocks.add_likelihood(system_, request.gradient, interruption, sum);
+    if (!request.gradient) return;
+    sum.by_kernel = system_.gram().take_gradient();
+    add_to_counter("seconds.blocks.gradients", timer.seconds());
+    add_to_counter("blocks.gradient_values", counter("blocks.values") - values_before);
   }
 
   const Communicator& comm_;
@@ -175,7 +101,8 @@ class BlockConditionals final : public BlocksEngine {
   Layout layout_;
   BlockSettings asked_, settings_;
   SearchSpace space_;
-  std::optional<Arrangement> arrangement_;
+  std::optional<ScatteredBlocks> scattered_;
+  LagTable table_;
   LocalSystem system_;
 };
 

@@ -10,33 +10,38 @@
 
 namespace ggpcm {
 
-void LocalSystem::reset(const Process& process, double entries) {
+LagTable* table_for(const Process& process, const Layout& layout, double entries, LagTable& table) {
   constexpr double kShareOfNoise = 1e-4;
-  process_ = &process;
-  const bool worth_a_table = LagTable::pays_for(process.covariance, entries);
-  gram_.reset(process.covariance, worth_a_table ? kShareOfNoise * process.noise_variance.minCoeff() : 0);
+  const double tolerance = kShareOfNoise * process.noise_variance.minCoeff();
+  if (!(tolerance > 0) || !LagTable::pays_for(process.covariance, entries)) return nullptr;
+  table.reset(process.covariance, layout.spacing, tolerance);
+  return &table;
 }
 
-bool LocalSystem::factorise(const Halo& halo, const std::vector<int>& neighbours, const Block& block) {
-  halo_ = &halo;
-  block_size_ = block.size;
-  ids_ = neighbours;
-  for (int k = 0; k < block.size; ++k) ids_.push_back(block.row + k);
-  const Index n = size();
-  if (factor_.size() < n * n) factor_.resize(n * n), weights_.resize(n * n);
+void LocalSystem::reset(const Process& process, Gram::Use use, LagTable* table) {
+  process_ = &process;
+  gram_.reset(process.covariance, use, table);
+}
+
+void LocalSystem::clear() {
   entries_.clear();
-  Vector noise(n);
-  for (Index k = 0; k < n; ++k) {
-    const auto [values, row] = halo[ids_[k]];
-    entries_.add(values.x(row), values.output(row));
-    noise[k] = process_->noise_variance[values.output(row)] + values.known_noise(row);
-  }
-  Eigen::Map<Matrix> matrix(factor_.data(), n, n);
+  noise_.clear();
+}
+
+void LocalSystem::add(const double* x, int output, double known_noise) {
+  entries_.add(x, output);
+  noise_.push_back(process_->noise_variance[output] + known_noise);
+}
+
+bool LocalSystem::factorise(Index block_size) {
+  block_size_ = block_size;
+  has_weights_ = false;
   for (const double jitter : kJitters) {
+    auto matrix = factor_.resize(size(), size());
     gram_.fill_lower(entries_, matrix);
-    matrix.diagonal() = (matrix.diagonal() + noise) * (1 + jitter);
+    matrix.diagonal() = (matrix.diagonal() + Vector::Map(noise_.data(), size())) * (1 + jitter);
     jitter_ = std::max(jitter_, jitter);
-    if (cholesky_in_place(matrix)) return true;
+    if (cholesky_in_place(factor_)) return true;
   }
   jitter_ = HUGE_VAL;
   return false;
@@ -48,72 +53,66 @@ void LocalSystem::report(const Communicator& comm, Log& log) {
   if (jitter > 0) log.warn(fmt::format("added a jitter of {:g} of the variance to factorise a block", jitter));
 }
 
-Vector LocalSystem::whitened() const {
-  Vector z(size());
-  for (Index k = 0; k < size(); ++k) {
-    const auto [values, row] = (*halo_)[ids_[k]];
-    z[k] = values.y(row) - process_->trend.at(values.output(row), values.x(row), values.covariate_values(row));
+double LocalSystem::log_density(const PackedMatrix& z, const PackedMatrix& given) const {
+  const double normaliser = log_determinant(factor_.view().bottomRightCorner(block_size_, block_size_)) +
+                            static_cast<double>(block_size_) * std::log(2 * std::numbers::pi);
+  double misfit = z.view().rightCols(block_size_).squaredNorm();
+  if (&given != &z) {
+    const auto all = z.view().leftCols(neighbours()), alone = given.view().leftCols(neighbours());
+    misfit += (all - alone).cwiseProduct(all + alone).sum();
   }
-  solve_lower(factor(), z);
-  return z;
-}
-
-double LocalSystem::log_density(const Vector& z) const {
-  return -0.5 *
-         (z.tail(block_size_).squaredNorm() + log_determinant(factor().bottomRightCorner(block_size_, block_size_)) +
-          static_cast<double>(block_size_) * std::log(2 * std::numbers::pi));
-}
-
-Matrix LocalSystem::by_mean(Matrix z) const {
-  z.topRows(size() - block_size_).setZero();
-  solve_lower_transposed(factor(), z);
-  return z;
+  return -0.5 * (misfit + static_cast<double>(z.rows()) * normaliser);
 }
 
 // The derivative in K is that of log p(all) less that of log p(neighbours):
-//   G = (alpha alpha^T - alpha_n alpha_n^T - W W^T) / 2,
-// where alpha = L^-T z, alpha_n is the same for the neighbours alone, and W is the block's columns of L^-T.
-void LocalSystem::add_gradient(const Vector& z, double weight, Likelihood& sum) {
-  const Index n = size(), b = block_size_;
-  Matrix columns = Matrix::Zero(n, b + 1);
-  columns.bottomLeftCorner(b, b).setIdentity();
-  columns.col(b).head(n - b) = z.head(n - b);
-  solve_lower_transposed(factor(), columns);
-  const Vector a = columns.leftCols(b) * z.tail(b), alpha = a + columns.col(b);
-  Eigen::Map<Matrix> g(weights_.data(), n, n);
-  for (Index j = 0; j < n; ++j) g.col(j).tail(n - j) = (weight / 2 * alpha[j]) * alpha.tail(n - j);
-  add_outer_product(-weight / 2, columns, 1, g);
-  pull(weight * a, sum);
+//   G = ((a + c) (a + c)^T - c c^T - W W^T) / 2,
+// where c = L^-T [given, 0], a + c = L^-T z, and W is the block's columns of L^-T.
+void LocalSystem::add_weights(const PackedMatrix& z, const PackedMatrix& given, double weight) {
+  const Index n = size(), b = block_size_, rows = z.rows();
+  auto sides = sides_.set_zero(2 * rows + b, n);
+  sides.block(rows, 0, rows, n - b) = given.view().leftCols(n - b);
+  sides.topRows(rows) = z.view() - sides.middleRows(rows, rows);
+  sides.bottomRightCorner(b, b).diagonal().setOnes();
+  solve_rows_transposed(factor_, sides_);
+
+  transpose(sides_, left_);
+  const auto left = left_.view();
+  auto right = right_.resize(n, left.cols());
+  right.leftCols(rows) = weight / 2 * (left.leftCols(rows) + left.middleCols(rows, rows));
+  right.middleCols(rows, rows) = weight / 2 * left.leftCols(rows);
+  right.rightCols(b) = -weight / 2 * static_cast<double>(rows) * left.rightCols(b);
+  std::exchange(has_weights_, true) ? add_product(left_, right_, Part::lower, weights_)
+                                    : set_product(left_, right_, Part::lower, weights_);
 }
 
 // With M_a = L^-1 K_a L^-T, the information is the sum of M_a M_b over the block's columns, in which the block's own
-// rows count half. That is the covariance of p^T M_a q, for normal p and q with those variances.
-void LocalSystem::add_score(const Random& random, double weight, Likelihood& sum) {
-  const Index n = size(), b = block_size_;
-  Matrix sides = random.normals(n, 2);
-  sides.col(0).tail(b) /= std::numbers::sqrt2;
-  sides.col(1).head(n - b).setZero();
-  solve_lower_transposed(factor(), sides);
-  const Vector u = sides.col(0) / 2, v = weight * sides.col(1);
-  Eigen::Map<Matrix> g(weights_.data(), n, n);
-  for (Index j = 0; j < n; ++j) g.col(j).tail(n - j) = u[j] * v.tail(n - j) + v[j] * u.tail(n - j);
-  pull(v, sum);
-}
-
-void LocalSystem::pull(const Vector& by_mean, Likelihood& sum) {
-  const Index n = size();
-  const Eigen::Map<const Matrix> g(weights_.data(), n, n);
-  gram_.pull_symmetric(entries_, g);
-
-  const TrendBasis& basis = process_->trend.basis;
-  for (Index k = 0; k < n; ++k) {
-    const auto [values, row] = (*halo_)[ids_[k]];
-    sum.by_noise[values.output(row)] += g(k, k);
-    for (int r = 0; r < basis.size(); ++r) {
-      sum.by_trend(r, values.output(row)) +=
-          by_mean[k] * basis.regressor(r, values.x(row), values.covariate_values(row));
+// rows count half. That is the covariance of p^T M_a q, for independent p and q with those variances. Of all such
+// numbers, signs add the least noise.
+void LocalSystem::draw_scores(const Random& random, Index count) {
+  auto sides = sides_.resize(2 * count, size());
+  std::uint64_t bits = 0, used = 0;
+  for (Index k = 0; k < size(); ++k) {
+    const bool in_block = k >= neighbours();
+    const double q = in_block ? 1 : 0, p = in_block ? 1 / std::numbers::sqrt2 : 1;
+    for (Index row = 0; row < 2 * count; ++row, ++used, bits >>= 1U) {
+      if (used % 64 == 0) bits = random.bits(used);
+      sides(row, k) = (row < count ? q : p) * (2 * static_cast<double>(bits & 1U) - 1);
     }
   }
+  solve_rows_transposed(factor_, sides_);
+}
+
+void LocalSystem::set_weights_of_score(Index score) {
+  const auto sides = sides_.view();
+  auto left = left_.resize(size(), 2), right = right_.resize(size(), 2);
+  left.col(0) = right.col(1) = sides.row(score);
+  left.col(1) = right.col(0) = sides.row(sides.rows() / 2 + score) / 2;
+  set_product(left_, right_, Part::lower, weights_);
+}
+
+void LocalSystem::pull(Likelihood& sum) {
+  gram_.pull_symmetric(entries_, weights_.view());
+  for (Index k = 0; k < size(); ++k) sum.by_noise[entries_.output(k)] += weights_(k, k);
 }
 
 }  // namespace ggpcm

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engines/blocks/local_system.hpp"
+#include "engines/blocks/halo_system.hpp"
 #include "engines/blocks/neighbourhoods.hpp"
 #include "engines/blocks/prior_draw.hpp"
 #include "ggpcm/data/sort.hpp"
@@ -59,38 +59,67 @@ class SortedTargets {
   Vector home_rows_;
 };
 
-/// Writes the moments at some targets, given the values of a factorised system, from row `first` of the prediction.
-void krige(LocalSystem& system, const Vector& z, const Process& process, const Matrix& prior, const Targets& targets,
-           std::span<const int> chosen, Index first, Prediction& prediction) {
-  const int outputs = process.covariance.outputs();
-  Entries entries(process.covariance.axes());
-  for (const int target : chosen) {
-    for (int i = 0; i < outputs; ++i) entries.add(&targets.x(target, 0), i);
+/// Writes the moments at targets, row after row of a prediction, given the values of factorised systems.
+class Kriging {
+ public:
+  Kriging(LocalSystem& system, const Targets& targets, Moments moments)
+      : system_(system),
+        targets_(targets),
+        moments_(moments),
+        prior_(system.process().covariance.at_zero()),
+        entries_(system.process().covariance.axes()) {}
+
+  /// Overwrites z = L^-1 (y - trend).
+  void add(PackedMatrix& z, std::span<const int> chosen, Prediction& prediction) {
+    if (moments_ == Moments::mean) solve_rows_transposed(system_.factor(), z);
+    weights_ = z.view().transpose();
+    while (!chosen.empty()) {
+      const Index count = std::clamp<Index>(kEntriesPerSolve / prior_.rows(), 1, std::ssize(chosen));
+      add_some(chosen.first(count), prediction);
+      chosen = chosen.subspan(count);
+    }
   }
-  Matrix cross(system.size(), entries.size());
-  system.gram().fill(system.entries(), entries, cross);
-  Vector weights = z;
-  if (prediction.variance.cols() > 0) {
-    solve_lower(system.factor(), cross);
-  } else {
-    solve_lower_transposed(system.factor(), weights);
-  }
-  for (Index t = 0; t < std::ssize(chosen); ++t) {
-    const auto columns = cross.middleCols(t * outputs, outputs);
-    for (int i = 0; i < outputs; ++i) {
-      prediction.mean(first + t, i) =
-          columns.col(i).dot(weights) +
-          process.trend.at(i, &targets.x(chosen[t], 0), targets.covariate_values(chosen[t]));
-      if (prediction.variance.cols() == 0) continue;
-      const double variance = prediction.variance(first + t, i) =
-          std::max(0.0, prior(i, i) - columns.col(i).squaredNorm());
-      for (int k = 0; k < outputs && prediction.covariance.cols() > 0; ++k) {
-        prediction.covariance(first + t, i * outputs + k) =
-            i == k ? variance : prior(i, k) - columns.col(i).dot(columns.col(k));
+
+ private:
+  void add_some(std::span<const int> chosen, Prediction& prediction) {
+    const auto outputs = static_cast<int>(prior_.rows());
+    entries_.clear();
+    for (const int target : chosen) {
+      for (int i = 0; i < outputs; ++i) entries_.add(&targets_.x(target, 0), i);
+    }
+    system_.gram().fill(system_.entries(), entries_, cross_.resize(system_.size(), entries_.size()));
+    if (moments_ != Moments::mean) {
+      transpose(cross_, rows_);
+      solve_rows(system_.factor(), rows_);
+      transpose(rows_, cross_);
+    }
+    const auto cross = cross_.view();
+    for (Index t = 0; t < std::ssize(chosen); ++t, ++row_) {
+      const auto columns = cross.middleCols(t * outputs, outputs);
+      for (int i = 0; i < outputs; ++i) {
+        prediction.mean(row_, i) =
+            columns.col(i).dot(weights_) +
+            system_.process().trend.at(i, &targets_.x(chosen[t], 0), targets_.covariate_values(chosen[t]));
+        if (prediction.variance.cols() == 0) continue;
+        const double variance = prediction.variance(row_, i) =
+            std::max(0.0, prior_(i, i) - columns.col(i).squaredNorm());
+        for (int k = 0; k < outputs && prediction.covariance.cols() > 0; ++k) {
+          prediction.covariance(row_, i * outputs + k) =
+              i == k ? variance : prior_(i, k) - columns.col(i).dot(columns.col(k));
+        }
       }
     }
   }
-}
+
+  LocalSystem& system_;
+  const Targets& targets_;
+  Moments moments_;
+  Matrix prior_;
+  Entries entries_;
+  PackedMatrix cross_, rows_;
+  Vector weights_;
+  Index row_ = 0;
+};
 
 class LocalPredictor final : public Predictor {
  public:
@@ -103,7 +132,14 @@ class LocalPredictor final : public Predictor {
         settings_(settings),
         processes_(std::move(processes)),
         ordering_(comm, data, space, block_settings_for(layout, settings).block_size, nearest_values() / 4 + 1),
-        neighbourhoods_(comm, layout, ordering_, nearest_values()) {}
+        neighbourhoods_(comm, layout, ordering_, nearest_values()),
+        tables_(processes_.size()) {
+    // Judged by the data alone, so that it does not depend on how the targets are divided.
+    const double entries = entries_in_blocks(layout.values, block_settings_for(layout, settings));
+    for (std::size_t p = 0; p < processes_.size(); ++p) {
+      table_of_process_.push_back(table_for(processes_[p], layout, entries, tables_[p]));
+    }
+  }
 
   Prediction predict(const Targets& targets, Moments moments) override {
     const PhaseTimer timer("blocks.predict");
@@ -155,22 +191,14 @@ class LocalPredictor final : public Predictor {
                            Moments moments) {
     Halo halo(comm_, ordering_);
     const std::vector<std::vector<int>> neighbours = halo.fetch(neighbourhoods_.positions_for(cells));
-    const Index step = std::max<Index>(1, kEntriesPerSolve / layout_.outputs);
+    HaloSystem values(system, halo);
     Mixture mixture;
-    for (const Process& process : processes_) {
-      // Judged by the data alone, so that it does not depend on how the targets are divided.
-      system.reset(process, entries_in_blocks(layout_.values, block_settings_for(layout_, settings_)));
-      const Matrix prior = process.covariance.at_zero();
+    for (std::size_t p = 0; p < processes_.size(); ++p) {
+      system.reset(processes_[p], Gram::Use::values, table_of_process_[p]);
+      Kriging kriging(system, targets, moments);
       Prediction part(points, layout_.outputs, moments);
-      Index first = 0;
-      for (std::size_t c = 0; c < cells.size() && system.factorise(halo, neighbours[c]); ++c) {
-        const Vector z = system.whitened();
-        for (std::span<const int> rest = cells[c].targets; !rest.empty();) {
-          const Index count = std::min(step, std::ssize(rest));
-          krige(system, z, process, prior, targets, rest.first(count), first, part);
-          first += count;
-          rest = rest.subspan(count);
-        }
+      for (std::size_t c = 0; c < cells.size() && values.factorise(neighbours[c]); ++c) {
+        kriging.add(values.whitened(), cells[c].targets, part);
       }
       mixture.add(part);
     }
@@ -185,6 +213,8 @@ class LocalPredictor final : public Predictor {
   std::vector<Process> processes_;
   Ordering ordering_;
   Neighbourhoods neighbourhoods_;
+  std::vector<LagTable> tables_;
+  std::vector<LagTable*> table_of_process_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engines/blocks/local_system.hpp"
+#include "engines/blocks/halo_system.hpp"
 #include "ggpcm/linalg/factor.hpp"
 
 namespace ggpcm {
@@ -38,10 +38,12 @@ Vector draw_in_order(const Communicator& comm, Log& log, Arrangement& arrangemen
   const Ordering& ordering = arrangement.ordering();
   std::vector<Arrangement::Choice> waiting(ordering.blocks().size());
   for (int block = 0; block < std::ssize(waiting); ++block) waiting[block] = {block, 1};
-  arrangement.prepare(waiting);
+  Interruption never(comm);
+  arrangement.prepare(waiting, never);
   const Process signal{process.covariance, (kNugget * process.covariance.at_zero().diagonal()).cwiseMax(1e-200), {}};
   LocalSystem system(layout, false);
   system.reset(signal);
+  HaloSystem values(system, arrangement.halo());
   Vector drawn = Vector::Constant(arrangement.halo().size(), NAN);
   while (comm.any(!waiting.empty())) {
     std::erase_if(waiting, [&](const Arrangement::Choice& choice) {
@@ -49,14 +51,14 @@ Vector draw_in_order(const Communicator& comm, Log& log, Arrangement& arrangemen
       if (std::ranges::any_of(given, [&](int id) { return std::isnan(drawn[id]); })) return false;
       const Block& block = ordering.blocks()[choice.block];
       drawn.segment(block.row, block.size).setZero();
-      if (!system.factorise(arrangement.halo(), given, block)) return true;
+      if (!values.factorise(given, block)) return true;
       const Index m = std::ssize(given);
       Vector z(m + block.size);
       z.head(m) = drawn(given);
-      solve_lower(system.factor().topLeftCorner(m, m), z.head(m));
+      solve_lower(system.factor().view().topLeftCorner(m, m), z.head(m));
       for (int k = 0; k < block.size; ++k) {
         z[m + k] = random.normal(ordering.position(block.row) + k);
-        drawn[block.row + k] = system.factor().row(m + k).head(m + k + 1).dot(z.head(m + k + 1));
+        drawn[block.row + k] = system.factor().view().row(m + k).head(m + k + 1).dot(z.head(m + k + 1));
       }
       return true;
     });

@@ -2,42 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include "blocks_case.hpp"
 #include "ggpcm/engines/dense.hpp"
 #include "ggpcm/kernels/kernel.hpp"
 #include "ggpcm/parallel/profile.hpp"
 #include "support/reference_gp.hpp"
-#include "support/toy_problem.hpp"
-#include "support/world.hpp"
 
 namespace ggpcm::testing {
 namespace {
-
-RowMatrix scattered(Index count, int axes, std::uint64_t seed) {
-  RowMatrix points(count, axes);
-  for (Index k = 0; k < points.size(); ++k) points.data()[k] = Random(seed).uniform(k);
-  return points;
-}
-
-Observations gappy(const RowMatrix& points, int replicates) {
-  return toy_values(points, 2, replicates,
-                    [](Index point, int output, int trial) { return (point + trial) % 5 != output; });
-}
-
-/// An engine on the given ranks' shares of the data.
-struct Blocks {
-  Blocks(Communicator ranks, const Observations& whole, BlockSettings settings)
-      : comm(std::move(ranks)),
-        data(own_part(comm, whole)),
-        layout(measure_layout(comm, data)),
-        engine(make_blocks_engine(comm, log, data, layout, settings)) {}
-  Communicator comm;
-  Log log;
-  Observations data;
-  Layout layout;
-  std::unique_ptr<BlocksEngine> engine;
-};
-
-ToyModel toy_model(int axes) { return {.axes = axes, .basis = {true, axes, 1}}; }
 
 TEST(Blocks, WithEveryNeighbourAreExact) {
   for (const int axes : {1, 2, 3}) {
