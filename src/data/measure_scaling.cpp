@@ -78,13 +78,54 @@ std::vector<bool> usable_rows(const Communicator& comm, Log& log, const Table& t
   return used;
 }
 
-void find_longitude_and_latitude(const std::vector<Column>& inputs, Scaling& scaling) {
+/// Why an input that is not known to be a longitude or a latitude cannot be one; or empty.
+std::string objection_to(const Column& input) {
+  if (input.standard_name.starts_with("grid_l") || input.name == "rlon" || input.name == "rlat") {
+    return "is measured from a rotated pole; give the cells' true longitudes and latitudes as --inputs, or leave out "
+           "--lonlat";
+  }
+  if (input.is_date || !input.calendar.empty()) return "is a time";
+  const bool is_length =
+      input.units == "m" || input.units == "km" || input.units.starts_with("met") || input.units.starts_with("kilomet");
+  return is_length || input.standard_name.starts_with("projection_") ? "is a length, not an angle; leave out --lonlat"
+                                                                     : "";
+}
+
+void find_longitude_and_latitude(Log& log, const std::vector<Column>& inputs, Scaling& scaling) {
   if (inputs.size() < 2) throw InputError("--lonlat needs two inputs, the longitude and the latitude");
-  const auto longitude = std::ranges::find_if(inputs, is_longitude),
-             latitude = std::ranges::find_if(inputs, is_latitude);
-  const bool named = longitude != inputs.end() && latitude != inputs.end() && longitude != latitude;
-  scaling.longitude = named ? static_cast<int>(longitude - inputs.begin()) : 0;
-  scaling.latitude = named ? static_cast<int>(latitude - inputs.begin()) : 1;
+  const auto find = [&](const auto& fits) {
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      if (i != scaling.longitude && i != scaling.latitude && fits(inputs[i])) return i;
+    }
+    return -1;
+  };
+  scaling.longitude = find(is_longitude);
+  scaling.latitude = find(is_latitude);
+  if (scaling.longitude >= 0 && scaling.latitude >= 0) return;
+  const auto is_possible = [](const Column& input) { return objection_to(input).empty(); };
+  for (const auto& [axis, letter] : {std::pair(&scaling.longitude, "xX"), {&scaling.latitude, "yY"}}) {
+    const std::string_view letters = letter;
+    if (*axis < 0)
+      *axis = find([&](const Column& c) {
+        return c.name.size() == 1 && letters.find(c.name) != letters.npos && is_possible(c);
+      });
+  }
+  const int rotated =
+      find([](const Column& input) { return objection_to(input).find("rotated") != std::string::npos; });
+  for (int* axis : {&scaling.longitude, &scaling.latitude}) {
+    if (*axis < 0 && rotated < 0) *axis = find(is_possible);
+    if (*axis >= 0) continue;
+    const int length = find([](const Column& input) { return !input.is_date && input.calendar.empty(); });
+    const Column& unfit = inputs[rotated >= 0  ? rotated
+                                 : length >= 0 ? length
+                                               : find([](const Column&) { return true; })];
+    throw InputError(
+        fmt::format("--lonlat needs a longitude and a latitude, and '{}' {}", unfit.name, objection_to(unfit)));
+  }
+  log.warn(
+      fmt::format("--lonlat takes '{}' as the longitude and '{}' as the latitude; if they are not, list the longitude "
+                  "first in --inputs, or name them lon and lat",
+                  inputs[scaling.longitude].name, inputs[scaling.latitude].name));
 }
 
 void measure_axes(const Communicator& comm, Log& log, const Table& table, const std::vector<bool>& used,
@@ -165,7 +206,7 @@ void measure_outputs(const Communicator& comm, Log& log, const Table& table, con
 Scaling measure_scaling(const Communicator& comm, Log& log, const Table& table, const ScalingOptions& options) {
   if (table.schema.inputs.empty()) throw InputError("the data have no inputs; name them with --inputs");
   Scaling scaling{options.log};
-  if (options.lonlat) find_longitude_and_latitude(table.schema.inputs, scaling);
+  if (options.lonlat) find_longitude_and_latitude(log, table.schema.inputs, scaling);
   const std::vector<bool> used = usable_rows(comm, log, table);
   measure_axes(comm, log, table, used, scaling);
   measure_outputs(comm, log, table, used, options.centre, scaling);

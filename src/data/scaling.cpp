@@ -11,12 +11,39 @@
 namespace ggpcm {
 namespace {
 
-bool is_geographic(const Column& column, const std::string& short_name, const std::string& long_name,
-                   const std::string& direction) {
-  std::string name = column.name;
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  return name == short_name || (name.size() > short_name.size() && long_name.starts_with(name)) ||
-         (column.units.starts_with("degree") && column.units.ends_with(direction));
+/// The runs of letters in a text, in lower case.
+std::vector<std::string> words_in(const std::string& text) {
+  std::vector<std::string> words(1);
+  for (const unsigned char c : text) {
+    if (std::isalpha(c) != 0) {
+      words.back() += static_cast<char>(std::tolower(c));
+    } else if (!words.back().empty()) {
+      words.emplace_back();
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
+
+/// By CF's standard name or units (sections 4.1 and 4.2), and failing those by the column's own name.
+bool is_geographic(const Column& column, const std::string& quantity, const std::string& direction,
+                   const std::vector<std::string>& abbreviations) {
+  const std::string& standard = column.standard_name;
+  if (standard == "longitude" || standard == "latitude" || standard.starts_with("grid_l")) return standard == quantity;
+  std::string units;
+  for (const std::string& word : words_in(column.units)) units += word;
+  for (const std::string prefix : {"degrees", "degree", "deg", ""}) {
+    if (!units.starts_with(prefix) || (prefix.empty() && !column.units.starts_with("\u00b0"))) continue;
+    const std::string rest = units.substr(prefix.size());
+    if (rest == "east" || rest == "e" || rest == "north" || rest == "n") return direction.starts_with(rest);
+  }
+  // "long" is also an adjective, so it counts only alone or with units.
+  const std::vector<std::string> words = words_in(column.name);
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    if (word == "long" && words.size() > 1 && !words.back().starts_with("deg") && words.back() != "dd") return false;
+    return word.ends_with(quantity) || (word.size() >= 3 && quantity.starts_with(word)) ||
+           std::ranges::count(abbreviations, word) > 0;
+  });
 }
 
 /// Writes a row's working inputs and covariates.
@@ -56,8 +83,10 @@ std::vector<Scaled> unpack(const Matrix& packed) {
 
 }  // namespace
 
-bool is_longitude(const Column& column) { return is_geographic(column, "lon", "longitude", "east"); }
-bool is_latitude(const Column& column) { return is_geographic(column, "lat", "latitude", "north"); }
+bool is_longitude(const Column& column) {
+  return is_geographic(column, "longitude", "east", {"lng", "lons", "xlon", "xlong"});
+}
+bool is_latitude(const Column& column) { return is_geographic(column, "latitude", "north", {"lats", "xlat"}); }
 
 Eigen::Vector3d on_sphere(double longitude, double latitude) {
   if (std::abs(latitude) > 90.001) {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "io/rows/streamed_table.hpp"
 #include "io/text/cells.hpp"
-#include "io/writers/streamed_table.hpp"
 #include "jobs/prediction_fields.hpp"
 #include "jobs/training.hpp"
 

@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "ggpcm/jobs/places.hpp"
+#include "io/cf/companions.hpp"
+#include "jobs/absent_rows.hpp"
 #include "jobs/text.hpp"
 
 namespace ggpcm {
@@ -20,12 +22,6 @@ Index count_cells(const std::vector<Dimension>& grid) {
   if (cells > kMaxCells)
     throw InputError(fmt::format("the grid has {:.3g} cells, and the limit is {:g}", cells, kMaxCells));
   return static_cast<Index>(cells);
-}
-
-Dimension trials(const std::string& name, std::size_t count) {
-  Dimension dimension{{name}, Dimension::Role::replicate, std::vector<double>(count)};
-  std::iota(dimension.coordinates.begin(), dimension.coordinates.end(), 0.0);
-  return dimension;
 }
 
 /// This rank's share of a range, as row numbers.
@@ -75,9 +71,9 @@ class GridReader final : public TableReader {
 /// Keeps the training rows where they are, and sends each to the rank that predicts its cell when its turn comes.
 class FillReader final : public TableReader {
  public:
-  FillReader(const Communicator& comm, Schema schema, Index rows, const Table& training,
-             const std::vector<Index>& cells)
-      : comm_(comm), schema_(std::move(schema)), rows_(rows) {
+  FillReader(const Communicator& comm, Schema schema, Index rows, const Table& training, FullTable full)
+      : comm_(comm), schema_(std::move(schema)), rows_(rows), full_(std::move(full)) {
+    const std::vector<Index> cells = std::move(full_.cells);
     std::vector<Index> order(cells.size());
     std::iota(order.begin(), order.end(), Index{0});
     std::ranges::sort(order, {}, [&](Index row) { return cells[row]; });
@@ -107,6 +103,13 @@ class FillReader final : public TableReader {
     const Range own = own_part(comm_, range);
     Table table = blank_rows(schema_, own);
     const Index inputs = table.inputs.cols();
+    for (Index row = 0; row < table.rows() && full_.sites.rows() > 0; ++row) {
+      const auto site = full_.sites.row((own.begin + row) / std::ssize(full_.times));
+      if (!table.replicates.empty()) table.replicates[row] = static_cast<int>(site[0]);
+      table.inputs.row(row) = site.segment(1, inputs);
+      table.inputs(row, full_.time) = full_.times[(own.begin + row) % std::ssize(full_.times)];
+      table.covariates.row(row) = site.tail(table.covariates.cols());
+    }
     Eigen::MatrixXi repeats = Eigen::MatrixXi::Zero(table.rows(), table.outputs.cols());
     for (const auto& values : arrived.rowwise()) {
       const Index row = static_cast<Index>(values[0]) - own.begin;
@@ -135,43 +138,9 @@ class FillReader final : public TableReader {
   const Communicator& comm_;
   Schema schema_;
   Index rows_;
+  FullTable full_;
   RowMatrix held_;  // sorted by cell
 };
-
-/// The model's lattice, stretched over all the table's rows, and each row's cell in it. Empty if a row is off it.
-std::vector<Dimension> lattice_of(const Communicator& comm, const SavedModel& model, const Table& table,
-                                  std::vector<Index>& cells) {
-  if (!model.layout.on_lattice() || model.scaling.sphere() || !table.schema.covariates.empty()) return {};
-  std::vector<Dimension> grid;
-  cells.assign(table.rows(), 0);
-  if (!table.replicates.empty()) cells.assign(table.replicates.begin(), table.replicates.end());
-  if (!table.schema.replicates.empty())
-    grid.push_back(trials(table.schema.replicate_name, table.schema.replicates.size()));
-  for (int input = 0; input < table.inputs.cols(); ++input) {
-    const auto values = table.inputs.col(input);
-    constexpr double kHuge = std::numeric_limits<double>::infinity();
-    const double lower = comm.min(table.rows() > 0 ? values.minCoeff() : kHuge);
-    const double extent = comm.max(table.rows() > 0 ? values.maxCoeff() : -kHuge) - lower;
-    const auto axis = std::ranges::find(model.scaling.axes, input, &Scaled::column);
-    if (extent > 0 && axis == model.scaling.axes.end()) return {};
-    const double steps =
-        extent > 0 ? std::round(extent / (axis->scale * model.layout.step[axis - model.scaling.axes.begin()])) : 0;
-    if (!(steps < kMaxRangePoints)) return {};
-
-    bool off = false;
-    for (Index row = 0; row < table.rows() && extent > 0; ++row) {
-      const double position = (values[row] - lower) / extent * steps;
-      off = off || steps == 0 || std::abs(position - std::round(position)) > 0.05;
-      cells[row] = cells[row] * (static_cast<Index>(steps) + 1) + std::llround(position);
-    }
-    if (comm.any(off)) return {};
-    Dimension& dimension = grid.emplace_back(Dimension{table.schema.inputs[input], Dimension::Role::input, {lower}});
-    for (Index k = 1; k <= static_cast<Index>(steps); ++k) {
-      dimension.coordinates.push_back(lower + extent * static_cast<double>(k) / steps);
-    }
-  }
-  return grid;
-}
 
 }  // namespace
 
@@ -181,7 +150,7 @@ std::unique_ptr<TableReader> open_grid(const Communicator& comm, const std::vect
   if (!replicates.empty()) {
     schema.replicate_name = model->replicate_name.empty() ? "replicate" : model->replicate_name;
     schema.replicates = replicates;
-    schema.grid.push_back(trials(schema.replicate_name, replicates.size()));
+    schema.grid.push_back(trial_dimension(schema.replicate_name, replicates.size()));
   }
   for (const std::string& range : ranges) {
     Column column{key_of(range)};
@@ -198,26 +167,26 @@ std::unique_ptr<TableReader> open_grid(const Communicator& comm, const std::vect
       column = model->inputs[input];
     }
     schema.inputs.push_back(column);
-    schema.grid.push_back({column, Dimension::Role::input, parse_range(value_of(range), column.is_date, "--grid")});
+    schema.grid.push_back({column, Dimension::Role::input, parse_range(value_of(range), column, "--grid")});
   }
+  if (model != nullptr && !schema.grid.empty()) schema.grid[0].attributes = io::mapping_of(model->grid);
   return std::make_unique<GridReader>(comm, std::move(schema));
 }
 
 std::unique_ptr<TableReader> open_fill(const Communicator& comm, Log& log, const SavedModel& model,
                                        const Table& training) {
   Schema schema = training.schema;
-  std::vector<Index> cells;
   if (schema.grid.empty()) {
-    schema.grid = lattice_of(comm, model, training, cells);
-    if (!schema.grid.empty()) {
-      const Index rows = count_cells(schema.grid);
-      return std::make_unique<FillReader>(comm, std::move(schema), rows, training, cells);
+    if (std::optional<FullTable> full = restore_absent_rows(comm, model, training)) {
+      schema.grid = std::move(full->grid);
+      const Index rows = schema.grid.empty() ? full->sites.rows() * std::ssize(full->times) : count_cells(schema.grid);
+      return std::make_unique<FillReader>(comm, std::move(schema), rows, training, std::move(*full));
     }
     log.note("--fill predicts at the table's own rows, since they make no grid");
   }
-  cells.resize(training.rows());
-  std::iota(cells.begin(), cells.end(), comm.offset(training.rows()));
-  return std::make_unique<FillReader>(comm, std::move(schema), comm.sum(training.rows()), training, cells);
+  FullTable own{.cells = std::vector<Index>(training.rows())};
+  std::iota(own.cells.begin(), own.cells.end(), comm.offset(training.rows()));
+  return std::make_unique<FillReader>(comm, std::move(schema), comm.sum(training.rows()), training, std::move(own));
 }
 
 }  // namespace ggpcm

@@ -10,8 +10,8 @@ namespace ggpcm {
 [[nodiscard]] std::unique_ptr<TableReader> open_grid(const Communicator& comm, const std::vector<std::string>& ranges,
                                                      const Schema* model, const std::vector<std::string>& replicates);
 
-/// The cells of --fill, with the training values: those of the file's grid, or of the lattice that a table's points
-/// lie on, or else the table's own rows. Collective.
+/// The cells of --fill, with the training values: those of the file's grid, or a table's rows and those that are
+/// absent from it. Collective.
 [[nodiscard]] std::unique_ptr<TableReader> open_fill(const Communicator& comm, Log& log, const SavedModel& model,
                                                      const Table& training);
 

@@ -71,9 +71,14 @@ InspectSummary inspect_model(const Communicator& comm, const std::string& path) 
   return summary;
 }
 
-/// Whether the user has said anything about how to read the file.
+/// Whether the user has said anything about the columns' roles.
 bool gives_roles(const DataSource& source) {
-  return fingerprint(source.to_record()) != fingerprint(DataSource{source.path}.to_record());
+  const DataSource bare{.path = source.path,
+                        .more_paths = source.more_paths,
+                        .header = source.header,
+                        .columns = source.columns,
+                        .delimiter = source.delimiter};
+  return fingerprint(source.to_record()) != fingerprint(bare.to_record());
 }
 
 }  // namespace
@@ -84,7 +89,7 @@ InspectSummary run_inspect(const Communicator& comm, Log& log, const InspectOpti
   if (is_record_file(comm, fit.data.path)) return inspect_model(comm, fit.data.path);
 
   fit.model.check();
-  InspectSummary summary{"data", describe_file(comm, fit.data.path)};
+  InspectSummary summary{"data", describe_source(comm, fit.data)};
   Sentences& lines = summary.lines;
   try {
     summary.model = read_training(comm, log, fit.data, fit.model).model;

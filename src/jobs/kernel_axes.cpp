@@ -5,6 +5,7 @@
 #include <array>
 
 #include "ggpcm/jobs/places.hpp"
+#include "io/cf/time_units.hpp"
 #include "jobs/text.hpp"
 
 namespace ggpcm {
@@ -46,7 +47,7 @@ KernelAxes::KernelAxes(const Scaling& scaling, const Schema& schema, const Layou
     if (axis.column < 0) continue;
     directions_(a, std::ssize(inputs_)) = 1;
     const Column& input = schema.inputs[axis.column];
-    inputs_.push_back({input.name, input.is_date ? "s" : input.units});
+    inputs_.push_back({input.name, input.is_date ? "s" : io::units_of_difference(input.units)});
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "ggpcm/data/scaling.hpp"
 #include "jobs/text.hpp"
 
 namespace ggpcm {
@@ -13,6 +14,10 @@ constexpr Index kCellsAtOnce = 1 << 20;
 std::unique_ptr<TableReader> open_mask(const Communicator& comm, Log& log, const DataSource& file,
                                        const std::string& variable) {
   DataSource source{file.path, {}, {variable}};
+  for (const std::string& path : file.more_paths) {
+    if (position_of(names_in_file(comm, source.path), variable) >= 0) break;
+    source.path = path;
+  }
   Log quiet;
   const Schema whole = open_table(comm, quiet, source)->schema();
   if (whole.grid.empty())
@@ -20,6 +25,14 @@ std::unique_ptr<TableReader> open_mask(const Communicator& comm, Log& log, const
   const auto applies = [&](const std::string& item) { return position_of(names_of(whole.inputs), key_of(item)) >= 0; };
   std::ranges::copy_if(file.select, std::back_inserter(source.select), applies);
   std::ranges::copy_if(file.step, std::back_inserter(source.step), applies);
+  if (source.path == file.path && !file.more_paths.empty()) {  // each file may hold its own stretch of the mask
+    DataSource last = source;
+    last.path = file.more_paths.back();
+    last.select.clear();
+    const bool is_split = position_of(names_in_file(comm, last.path), variable) >= 0 &&
+                          open_table(comm, quiet, last)->schema().grid.at(0).coordinates != whole.grid[0].coordinates;
+    if (is_split) source.more_paths = file.more_paths;
+  }
   return open_table(comm, log, source);
 }
 
@@ -30,7 +43,8 @@ Mask::Mask(const Communicator& comm, Log& log, const DataSource& file, const std
   const std::unique_ptr<TableReader> reader = open_mask(comm, log, file, variable);
   for (const Dimension& dimension : reader->schema().grid) {
     if (dimension.coordinates.size() == 1) continue;
-    Axis& axis = axes_.emplace_back(Axis{position_of(names_of(places.inputs), dimension.column.name)});
+    Axis& axis = axes_.emplace_back(
+        Axis{position_of(names_of(places.inputs), dimension.column.name), is_longitude(dimension.column)});
     if (axis.input < 0) {
       throw InputError(
           fmt::format("the mask '{}' varies along '{}', which is not an input", variable, dimension.column.name));
@@ -49,7 +63,9 @@ Mask::Mask(const Communicator& comm, Log& log, const DataSource& file, const std
 bool Mask::keeps(const Table& places, Index row) const {
   Index cell = 0;
   for (const Axis& axis : axes_) {
-    const double x = places.inputs(row, axis.input);
+    double x = places.inputs(row, axis.input);
+    const double first = axis.cells.front().first, last = axis.cells.back().first;
+    if (axis.wraps && (x < first || x > last)) x = (first + last) / 2 + std::remainder(x - (first + last) / 2, 360.0);
     auto nearest = std::lower_bound(axis.cells.begin() + 1, axis.cells.end() - 1, std::pair(x, Index{0}));
     if (x - (nearest - 1)->first < nearest->first - x) --nearest;
     cell = cell * std::ssize(axis.cells) + nearest->second;

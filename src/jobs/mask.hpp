@@ -16,6 +16,7 @@ class Mask {
  private:
   struct Axis {
     int input;
+    bool wraps;                                   // a longitude
     std::vector<std::pair<double, Index>> cells;  // coordinate and position, sorted
   };
   std::vector<Axis> axes_;

@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "io/rows/split_time.hpp"
 #include "jobs/text.hpp"
 
 namespace ggpcm {
@@ -11,14 +12,31 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-std::vector<int> match(const Names& file, const Names& model, bool by_name_alone) {
+bool is_time(const Column& column) { return column.is_date || !column.calendar.empty(); }
+
+/// The model's. One of the first format has lost its calendar, which is then taken to be the file's.
+std::optional<io::TimeEncoding> model_encoding(Column model, const Column& file) {
+  if (model.calendar.empty()) model.calendar = file.calendar;
+  return io::encoding_of(model);
+}
+
+std::vector<int> match(const std::vector<Column>& file, const std::vector<Column>& model, bool by_name_alone) {
   std::vector<int> columns(model.size());
-  std::ranges::transform(model, columns.begin(), [&](const std::string& name) { return position_of(file, name); });
-  // Unmatched names pair up in order, if there are as many on each side.
+  std::ranges::transform(model, columns.begin(),
+                         [&](const Column& column) { return position_of(names_of(file), column.name); });
   std::vector<int> spare;
   for (int c = 0; c < std::ssize(file); ++c) {
-    if (position_of(model, file[c]) < 0) spare.push_back(c);
+    if (std::ranges::count(columns, c) == 0) spare.push_back(c);
   }
+  for (std::size_t c = 0; c < model.size() && !by_name_alone; ++c) {
+    for (const auto is_kind : {is_longitude, is_latitude, is_time}) {
+      const auto alike = std::ranges::find_if(spare, [&](int other) { return is_kind(file[other]); });
+      if (columns[c] >= 0 || alike == spare.end() || !is_kind(model[c])) continue;
+      columns[c] = *alike;
+      spare.erase(alike);
+    }
+  }
+  // The rest pair up in order, if there are as many on each side.
   if (by_name_alone || std::ranges::count(columns, -1) != std::ssize(spare)) return columns;
   auto next = spare.begin();
   for (int& column : columns) {
@@ -28,19 +46,32 @@ std::vector<int> match(const Names& file, const Names& model, bool by_name_alone
 }
 
 std::vector<int> match_columns(Log& log, const std::vector<Column>& file, const std::vector<Column>& model,
-                               const std::string& file_name, bool by_name_alone = false) {
-  std::vector<int> columns = match(names_of(file), names_of(model), by_name_alone);
+                               const std::string& file_name, bool by_name_alone = false,
+                               std::vector<io::Conversion>* times = nullptr) {
+  std::vector<int> columns = match(file, model, by_name_alone);
+  if (times != nullptr) times->resize(model.size());
   for (std::size_t c = 0; c < model.size(); ++c) {
     if (columns[c] < 0) continue;
     const Column& found = file[columns[c]];
     if (found.name != model[c].name)
       log.note(fmt::format("taking '{}' for the model's '{}'", found.name, model[c].name));
+    const auto from = io::encoding_of(found), to = model_encoding(model[c], found);
+    if (from && to && times != nullptr) {
+      (*times)[c] = io::time_conversion(*from, *to);
+      if (from->shares_calendar(*to)) continue;
+      log.warn(
+          fmt::format("'{}' in {} is on another calendar than the model's; each time keeps its date, or takes the last "
+                      "day of its month",
+                      found.name, file_name));
+      continue;
+    }
     if (found.is_date != model[c].is_date) {
       throw InputError(fmt::format("'{}' holds {} in {}, but {} in the model", found.name,
                                    found.is_date ? "dates" : "numbers", file_name,
                                    found.is_date ? "numbers" : "dates"));
     }
-    if (!found.is_date && !found.units.empty() && !model[c].units.empty() && found.units != model[c].units) {
+    if (!found.is_date && !found.units.empty() && !model[c].units.empty() &&
+        !io::same_units(found.units, model[c].units)) {
       log.warn(fmt::format("'{}' is in '{}' in {}, but in '{}' in the model; nothing is converted", found.name,
                            found.units, file_name, model[c].units));
     }
@@ -66,7 +97,21 @@ RowMatrix pick(const RowMatrix& from, Index rows, const std::vector<int>& column
 }  // namespace
 
 DataSource source_like_training(const Communicator& comm, const SavedModel& model, DataSource source) {
-  const Names present = names_in_file(comm, source.path);
+  const DataSource& training = model.source;
+  const bool own_inputs = !source.inputs.empty();
+  if (!own_inputs) source.inputs = names_of(model.schema.inputs);
+  if (source.missing.empty()) source.missing = training.missing;
+  if (source.date_order.empty()) source.date_order = training.date_order;
+  Names present = names_in_source(comm, source);
+  const auto names_an_input = [&] {
+    return std::ranges::any_of(source.inputs, [&](const std::string& input) {
+      return position_of(present, input) >= 0 || position_of(present, io::time_parts(input)[0]) >= 0;
+    });
+  };
+  if (!training.columns.empty() && source.columns.empty() && source.header < 0 && !own_inputs && !names_an_input()) {
+    present = source.columns = training.columns;  // another file without names of its own
+    source.header = training.header;
+  }
   // "name[2]" is a column of the dataset "name".
   const auto has = [&](const std::string& name) {
     return position_of(present, name) >= 0 || position_of(present, name.substr(0, name.rfind('['))) >= 0;
@@ -74,8 +119,18 @@ DataSource source_like_training(const Communicator& comm, const SavedModel& mode
   const auto inherit = [](Names& list, const Names& from, const auto& keep) {
     if (list.empty()) std::ranges::copy_if(from, std::back_inserter(list), keep);
   };
-  const DataSource& training = model.source;
-  if (source.inputs.empty()) source.inputs = names_of(model.schema.inputs);
+  for (std::size_t i = 0; i < source.inputs.size() && source.inputs.size() == model.schema.inputs.size(); ++i) {
+    std::string& name = source.inputs[i];
+    const Column& input = model.schema.inputs[i];
+    for (const auto is_kind : {is_longitude, is_latitude}) {  // "longitude" serves for "lon"
+      const auto is_synonym = [&](const std::string& other) {
+        return is_kind({other}) && !other.ends_with("bnds") && !other.ends_with("bounds");
+      };
+      if (own_inputs || has(name) || !is_kind(input) || std::ranges::count_if(present, is_synonym) != 1) continue;
+      name = *std::ranges::find_if(present, is_synonym);
+    }
+    if (!is_time(input) && (!own_inputs || name == input.name)) source.numbers.push_back(name);
+  }
   if (source.covariates.empty()) source.covariates = names_of(model.schema.covariates);
   if (source.replicate.empty() && has(model.schema.replicate_name)) source.replicate = model.schema.replicate_name;
   inherit(source.step, training.step, [&](const std::string& item) { return has(key_of(item)); });
@@ -96,9 +151,9 @@ DataSource source_like_training(const Communicator& comm, const SavedModel& mode
 Matching::Matching(Log& log, const Schema& file, const Schema& model, const Names& replicates,
                    const std::string& file_name, bool labelled_outputs)
     : schema_{model.inputs, model.outputs, model.covariates, file.replicate_name, replicates},
-      inputs_(match_columns(log, file.inputs, model.inputs, file_name)),
       outputs_(match_columns(log, file.outputs, model.outputs, file_name, labelled_outputs)),
       covariates_(match_columns(log, file.covariates, model.covariates, file_name)) {
+  inputs_ = match_columns(log, file.inputs, model.inputs, file_name, false, &times_);
   require_all(inputs_, model.inputs, "input", file_name);
   require_all(covariates_, model.covariates, "covariate", file_name);
   if (file.inputs.size() > model.inputs.size()) {
@@ -131,6 +186,9 @@ Table Matching::apply(const Table& table) const {
   const Index rows = table.rows();
   Table matched{schema_, pick(table.inputs, rows, inputs_, 0), RowMatrix(rows, 0), RowMatrix(rows, 0),
                 pick(table.covariates, rows, covariates_, 0)};
+  for (Index c = 0; c < matched.inputs.cols(); ++c) {
+    if (times_[c]) std::ranges::transform(matched.inputs.col(c), matched.inputs.col(c).begin(), times_[c]);
+  }
   if (table.outputs.cols() > 0) matched.outputs = pick(table.outputs, rows, outputs_, kUnobserved);
   if (table.noise_sd.cols() > 0) matched.noise_sd = pick(table.noise_sd, rows, outputs_, 0);
   for (const int label : table.replicates) matched.replicates.push_back(replicates_[label]);

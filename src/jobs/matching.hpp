@@ -2,14 +2,15 @@
 #pragma once
 
 #include "ggpcm/jobs/model_file.hpp"
+#include "io/cf/time_units.hpp"
 
 namespace ggpcm {
 
 /// Fills in what `source` leaves empty from the model, as far as the file has those columns. Collective.
 [[nodiscard]] DataSource source_like_training(const Communicator& comm, const SavedModel& model, DataSource source);
 
-/// Columns are matched by name or, if their names differ and their numbers agree, by position. Outputs that are
-/// the labels of an --output-dim are matched by name alone, since the user did not list them.
+/// Columns are matched by name, then as longitudes, latitudes or times, then by position if their numbers agree.
+/// Outputs that are the labels of an --output-dim are matched by name alone, since the user did not list them.
 class Matching {
  public:
   /// A trial that is not among `replicates` gets a number past their end. Throws InputError if columns are missing.
@@ -23,6 +24,7 @@ class Matching {
   Schema schema_;
   std::vector<int> inputs_, outputs_, covariates_;  // for each of the model's columns, the file's, or -1
   std::vector<int> replicates_;                     // for each of the file's labels
+  std::vector<io::Conversion> times_;               // for each input, to the model's units of time
 };
 
 }  // namespace ggpcm

@@ -38,6 +38,7 @@ struct Places::Parts {
   std::unique_ptr<TableReader> reader;
   std::optional<Matching> matching;
   std::optional<Mask> mask;
+  bool mask_is_the_models = false;  ///< so its axes have the model's names and units
 };
 
 Places::Places(const Communicator& comm, Log& log, const Where& where, const SavedModel& model, const Table* training,
@@ -59,7 +60,9 @@ Places::Places(const Communicator& comm, Log& log, const Where& where, const Sav
     if (!where.like.empty()) mask_file = source;
   }
   parts_->matching.emplace(log, schema(), model.schema, replicates, name);
-  if (!where.mask.empty()) parts_->mask.emplace(comm, log, mask_file, where.mask, schema());
+  if (where.mask.empty()) return;
+  parts_->mask_is_the_models = where.like.empty();
+  parts_->mask.emplace(comm, log, mask_file, where.mask, where.like.empty() ? model.schema : schema());
 }
 
 Places::Places(const Communicator& comm, Log& log, const Where& where) : parts_(std::make_unique<Parts>()) {
@@ -81,7 +84,8 @@ PlaceChunk Places::read(Range range) {
   PlaceChunk chunk{parts_->reader->read(range)};
   chunk.matched = parts_->matching ? parts_->matching->apply(chunk.rows) : chunk.rows;
   for (Index row = 0; row < chunk.rows.rows(); ++row) {
-    if (!parts_->mask || parts_->mask->keeps(chunk.rows, row)) chunk.wanted.push_back(row);
+    if (!parts_->mask || parts_->mask->keeps(parts_->mask_is_the_models ? chunk.matched : chunk.rows, row))
+      chunk.wanted.push_back(row);
   }
   return chunk;
 }

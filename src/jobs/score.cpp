@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "ggpcm/parallel/profile.hpp"
+#include "io/rows/missing_codes.hpp"
 #include "jobs/matching.hpp"
 
 namespace ggpcm {
@@ -44,6 +45,18 @@ std::vector<Index> rows_to_score(const Scaling& scaling, const Table& table, Ind
     }
   }
   return rows;
+}
+
+/// Of each output in training: three standard deviations either way.
+std::vector<io::Usual> usual_values(const Scaling& scaling) {
+  std::vector<io::Usual> all;
+  for (const OutputScale& output : scaling.outputs) {
+    const auto value = [&](double working) {
+      return scaling.log ? std::exp(output.to_data(working)) : output.to_data(working);
+    };
+    all.push_back(output.count > 0 ? io::Usual{value(-3), value(3)} : io::Usual());
+  }
+  return all;
 }
 
 void add_scores(const Scaling& scaling, const Table& table, const std::vector<Index>& rows,
@@ -116,7 +129,8 @@ ScoreSummary run_score(const Communicator& comm, Log& log, const ScoreOptions& o
   Index incomplete = 0;
   const Index step = rows_per_chunk(comm, std::ssize(model.schema.outputs));
   for (Index begin = 0; begin < reader->rows(); begin += step) {
-    const Table table = matching.apply(reader->read({begin, std::min(begin + step, reader->rows())}));
+    Table table = matching.apply(reader->read({begin, std::min(begin + step, reader->rows())}));
+    io::remove_sentinels(comm, log, source, table, usual_values(model.scaling));
     if (step >= reader->rows() && fingerprint(comm, table) == conditioned.data_fingerprint()) {
       log.warn("these are the data that the model is conditioned on, so the scores flatter it");
     }

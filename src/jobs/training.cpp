@@ -7,6 +7,8 @@
 #include "ggpcm/io/record_file.hpp"
 #include "ggpcm/jobs/resources.hpp"
 #include "ggpcm/parallel/profile.hpp"
+#include "io/rows/missing_codes.hpp"
+#include "io/rows/stamps.hpp"
 #include "jobs/early_checks.hpp"
 #include "jobs/paths.hpp"
 
@@ -34,11 +36,17 @@ Training read_training(const Communicator& comm, Log& log, const DataSource& sou
   const PhaseTimer timer("read");
   Training training{{options, source}};
   SavedModel& model = training.model;
-  model.source.path = std::filesystem::absolute(source.path);
-  comm.broadcast(model.source.path);
+  DataSource request = source;
+  request.lonlat = model.source.lonlat = source.lonlat || options.lonlat;
+  const auto make_absolute = [&](std::string& path) {
+    path = std::filesystem::absolute(path);
+    comm.broadcast(path);
+  };
+  make_absolute(model.source.path);
+  std::ranges::for_each(model.source.more_paths, make_absolute);
 
   {
-    const std::unique_ptr<TableReader> reader = open_table(comm, log, source);
+    const std::unique_ptr<TableReader> reader = open_table(comm, log, request);
     model.schema = reader->schema();
     if (std::ssize(model.schema.outputs) > kMaxOutputs) {
       throw InputError(fmt::format("the data have {} outputs, and the limit is {}; choose some with --outputs",
@@ -52,6 +60,10 @@ Training read_training(const Communicator& comm, Log& log, const DataSource& sou
                       format_bytes(bytes / comm.size()), format_bytes(allowed)));
     }
     Table table = reader->read({0, reader->rows()});
+    // The codes that are found here hold for the files that the model is later given.
+    std::ranges::copy(io::remove_sentinels(comm, log, source, table), std::back_inserter(model.source.missing));
+    io::align_stamps(comm, log, table);
+    model.schema = table.schema;
     model.scaling = measure_scaling(comm, log, table, options.scaling_options());
     check_lengths(model.working_settings().kernel);
     model.fingerprint = fingerprint(comm, table);

@@ -7,12 +7,15 @@
 
 #include "ggpcm/jobs/batch.hpp"
 #include "ggpcm/jobs/places.hpp"
-#include "io/files/lzf.hpp"
-#include "io/readers/column_source.hpp"
-#include "io/readers/csv_census.hpp"
-#include "io/readers/selection.hpp"
+#include "io/cf/time_units.hpp"
+#include "io/rows/column_source.hpp"
+#include "io/rows/missing_codes.hpp"
+#include "io/rows/selection.hpp"
+#include "io/rows/split_time.hpp"
+#include "io/rows/stamps.hpp"
+#include "io/tables/csv_census.hpp"
+#include "io/tables/csv_records.hpp"
 #include "io/text/cells.hpp"
-#include "io/text/csv_records.hpp"
 #include "io/text/dates.hpp"
 #include "io/text/pickle.hpp"
 
@@ -43,9 +46,11 @@ void parse_as_cell(std::string_view text) {
   for (const Reading reading : {kDecimalPoint, kDecimalComma}) {
     require((census.readable[reading] == 1) == read_cell(text, reading).has_value());
   }
-  static_cast<void>(parse_time_units(text, ""));
+  for (const char* calendar : {"", "360_day"}) {
+    if (const auto time = parse_time_units(text, calendar)) static_cast<void>(time->encode(time->decode(1.5)));
+    static_cast<void>(portable_time(std::string(text), calendar));
+  }
   static_cast<void>(pickled_words(text));
-  static_cast<void>(expand_lzf(text, 1 << 16));
   require(!label_less(std::string(text), std::string(text)));
   if (text == trimmed(text)) {
     const File file(file_holding(text_cell(text) + ",\n"), File::Mode::read);
@@ -61,8 +66,13 @@ void parse_as_table(const Communicator& comm, std::string_view text) {
   if (text.size() % 3 == 1) source.output_dim = "k";
   if (text.size() % 3 == 2) source.replicate = "k";
   Log log;
-  const auto reader = assign_roles(comm, log, open_csv(comm, log, source.path, source.inputs), source);
-  const Table table = reader->read({0, reader->rows()});
+  if (text.size() % 4 == 1) source.inputs = {text.size() % 8 == 1 ? "t+k" : "t+k+y"};
+  if (text.size() % 5 == 1) source.date_order = "dmy";
+  if (text.size() % 7 == 1) source.missing = {"-9", "M"};
+  const auto reader = assign_roles(comm, log, join_time_parts(comm, open_csv(comm, log, source), source), source);
+  Table table = reader->read({0, reader->rows()});
+  remove_sentinels(comm, log, source, table);
+  align_stamps(comm, log, table);
   require(table.rows() > 0 && table.inputs.allFinite() && !table.outputs.array().isInf().any());
 }
 

@@ -2,7 +2,7 @@
 
 #include "ggpcm/io/array_file.hpp"
 #include "ggpcm/io/table_writer.hpp"
-#include "io/arrays/conventions.hpp"
+#include "io/cf/conventions.hpp"
 #include "io/scratch.hpp"
 
 namespace ggpcm::testing {

@@ -43,6 +43,14 @@ TEST(SerialRange, DatesMayHoldColons) {
   EXPECT_EQ(parse_range("1970-01-02T00:30:00", true, "--grid"), std::vector<double>{88200});
 }
 
+TEST(SerialRange, MonthsAndModelCalendars) {
+  EXPECT_EQ(parse_range("1970-02-28:1970-05-30:1mo", true, "--grid"),
+            (std::vector<double>{58 * 86400, 89 * 86400, 119 * 86400}));
+  const Column time{"time", "days since 2000-01-01", false, "360_day"};
+  EXPECT_EQ(parse_range("2000-02-30:2002-02-30:1y", time, "--grid"), (std::vector<double>{59, 419, 779}));
+  EXPECT_EQ(parse_range("2000-02-29:2000-03-01:1", time, "--grid"), parse_range("58:60:1", time, "--grid"));
+}
+
 TEST(SerialRange, AnyTextGivesFiniteValuesOrAnInputError) {
   const std::vector<std::string> pieces = {":", ":", "-", "1", "0", ".5", "1e308", "1e-320", "nan", "h", "2024-02-29"};
   const Random random(2);

@@ -51,7 +51,9 @@ class Places {
 inline constexpr double kMaxRangePoints = 1e8;
 
 /// The values of "start:stop:step", with the stop included if a step lands on it, or of a single value. Dates are ISO
-/// 8601, and a step between them is in seconds unless it ends in min, h or d. Errors name `option`.
+/// 8601, and a step between them is in seconds unless it ends in min, h, d, mo or y. Errors name `option`.
 [[nodiscard]] std::vector<double> parse_range(const std::string& text, bool dates, const std::string& option);
+/// The same, in a column's units. A time on a model's calendar takes numbers or dates.
+[[nodiscard]] std::vector<double> parse_range(const std::string& text, const Column& column, const std::string& option);
 
 }  // namespace ggpcm

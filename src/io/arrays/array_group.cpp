@@ -6,11 +6,11 @@
 #include <filesystem>
 
 #include "ggpcm/parallel/errors.hpp"
-#include "io/arrays/conventions.hpp"
 #include "io/arrays/pandas_frame.hpp"
-#include "io/files/hdf5_input.hpp"
+#include "io/cf/conventions.hpp"
+#include "io/cf/scope.hpp"
 #include "io/files/netcdf3_input.hpp"
-#include "io/readers/column_source.hpp"
+#include "io/rows/column_source.hpp"
 
 namespace ggpcm::io {
 namespace {
@@ -18,10 +18,6 @@ namespace {
 using Kind = Hdf5Input::Kind;
 
 constexpr int kMaxDepth = 8;  // links can make groups contain themselves
-
-bool is_bare_dimension(const Variable& variable) {
-  return text_attribute(variable.attributes, "NAME").starts_with("This is a netCDF dimension but not");
-}
 
 /// `group` ends in '/'.
 ArrayGroup read_group(const Hdf5Input& file, const std::string& path, const std::string& group) {
@@ -63,23 +59,16 @@ void add_nested(const Hdf5Input& file, const std::string& path, const std::vecto
   }
 }
 
-/// NetCDF-4 lets a group use the coordinates of the groups around it.
-void add_outer_coordinates(const Hdf5Input& file, std::string place, std::vector<Variable>& variables) {
-  while (place.size() > 1) {
-    place.resize(place.rfind('/', place.size() - 2) + 1);
-    for (std::size_t i = 0, count = variables.size(); i < count; ++i) {
-      for (const std::string& name : std::vector(variables[i].dimensions)) {
-        if (name.empty() || find_variable(variables, name) != nullptr || file.kind(place + name) != Kind::dataset)
-          continue;
-        for (Variable& coordinate : file.variables(place + name, name)) {
-          if (!is_bare_dimension(coordinate)) variables.push_back(std::move(coordinate));
-        }
-      }
+/// A dimension of an inner group is not its namesake in another, so it goes by its path, as that group's arrays do.
+void qualify_dimensions(std::vector<Variable>& variables, const std::string& group) {
+  for (Variable& variable : variables) {
+    for (std::size_t d = 0; d < std::min(variable.scales.size(), variable.dimensions.size()); ++d) {
+      if (variable.scales[d].starts_with(group)) variable.dimensions[d] = variable.scales[d].substr(group.size());
     }
   }
 }
 
-ArrayGroup read_hdf5(const DataPath& path, bool nested) {
+ArrayGroup read_hdf5(const DataPath& path, bool nested, bool first_rules) {
   const Hdf5Input file(path.file);
   std::string place = path.group.ends_with('/') ? path.group : path.group + '/';
   const std::string object = place == "/" ? place : place.substr(0, place.size() - 1);
@@ -95,13 +84,15 @@ ArrayGroup read_hdf5(const DataPath& path, bool nested) {
   }
   std::vector<Variable> below;
   if (nested) add_nested(file, path.file, found.subgroups, place.size(), 0, below);
+  if (!first_rules && (!found.variables.empty() || found.subgroups.size() > 1)) qualify_dimensions(below, place);
   for (int depth = 0; found.variables.empty() && found.subgroups.size() == 1 && depth < kMaxDepth; ++depth) {
     place = found.subgroups[0] + '/';
     found = read_group(file, path.file, place);
   }
   found.nested = !below.empty();
   found.variables.insert(found.variables.end(), below.begin(), below.end());
-  add_outer_coordinates(file, place, found.variables);
+  add_variables_in_scope(file, place, found.variables, first_rules);
+  if (!first_rules) pad_short_records(found.variables);
   if (file.attributes("/").has("_NCProperties")) found.format = "NetCDF-4";
   return found;
 }
@@ -120,13 +111,15 @@ DataPath::DataPath(const std::string& text) : file(text) {
 
 bool holds_arrays(const File& file) { return is_netcdf3(file) || is_hdf5(file); }
 
-ArrayGroup open_arrays(const DataPath& path, bool nested) {
+ArrayGroup open_arrays(const DataSource& request, bool nested) {
+  const DataPath path(request.path);
   const File file(path.file, File::Mode::read);
   const bool classic = is_netcdf3(file);
   if (classic && path.group.size() > 1)
     throw InputError(fmt::format("'{}' is NetCDF-3, which has no groups", path.file));
-  ArrayGroup found = classic ? ArrayGroup{"NetCDF-3", netcdf3_variables(file)} : read_hdf5(path, nested);
-  apply_conventions(found.variables, path.file);
+  ArrayGroup found =
+      classic ? ArrayGroup{"NetCDF-3", netcdf3_variables(file)} : read_hdf5(path, nested, request.first_rules);
+  apply_conventions(found.variables, request);
   return found;
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "ggpcm/io/table_reader.hpp"
 #include "io/files/variable.hpp"
 
 namespace ggpcm::io {
@@ -23,8 +24,8 @@ struct ArrayGroup {
 
 [[nodiscard]] bool holds_arrays(const File& file);
 
-/// Opens the group or dataset; a group that holds just one group stands for that one. With `nested`, adds the arrays
-/// of the groups below, as "group/name".
-[[nodiscard]] ArrayGroup open_arrays(const DataPath& path, bool nested);
+/// Opens the group or dataset at the request's path; a group that holds just one group stands for that one. With
+/// `nested`, adds the arrays of the groups below, as "group/name".
+[[nodiscard]] ArrayGroup open_arrays(const DataSource& request, bool nested);
 
 }  // namespace ggpcm::io

@@ -5,14 +5,43 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ggpcm/data/scaling.hpp"
 #include "io/arrays/cell_reader.hpp"
 #include "io/arrays/dimension_names.hpp"
-#include "io/readers/selection.hpp"
+#include "io/cf/companions.hpp"
+#include "io/cf/stations.hpp"
+#include "io/cf/time_units.hpp"
+#include "io/rows/selection.hpp"
 
 namespace ggpcm::io {
 namespace {
 
-std::string group_of(const std::string& name) { return name.substr(0, name.rfind('/') + 1); }
+/// A small file can declare a vast array, and reading it would fill the memory with missing values.
+void refuse_unwritten(const std::vector<Variable>& variables, const DataSource& request) {
+  constexpr double kHarmlessCells = 1 << 20, kSparsest = 1000;
+  const auto cells = [](const Variable& variable) {
+    return std::accumulate(variable.shape.begin(), variable.shape.end(), 1.0, std::multiplies());
+  };
+  const auto is_hollow = [&](const Variable& variable) {
+    return variable.written && cells(variable) > kHarmlessCells &&
+           cells(variable) > (request.select.empty()  ? kSparsest * *variable.written
+                              : *variable.written > 0 ? HUGE_VAL
+                                                      : 0);
+  };
+  const Variable* main = main_variable(variables, request);
+  for (const Variable& variable : variables) {
+    const bool is_axis = main != nullptr && contains(main->dimensions, variable.name);
+    const auto is_filled_rival = [&](const Variable& other) {
+      return request.outputs.empty() && other.shape == variable.shape && !other.auxiliary &&
+             other.dimensions != Names{other.name} && !contains(request.inputs, other.name) && !is_hollow(other);
+    };
+    const bool is_data = &variable == main && !request.inputs_only && std::ranges::none_of(variables, is_filled_rival);
+    if (!is_hollow(variable) || !(is_axis || is_data || contains(request.inputs, variable.name))) continue;
+    throw InputError(fmt::format(
+        "'{}' in '{}' has {:.3g} cells, but {}", variable.name, request.path, cells(variable),
+        *variable.written == 0 ? "none was ever written" : "hardly any were written; --select the part that was"));
+  }
+}
 
 class ArraySource final : public ColumnSource {
  public:
@@ -21,6 +50,10 @@ class ArraySource final : public ColumnSource {
         subgroups_(std::move(group.subgroups)),
         path_(request.path),
         nested_(group.nested) {
+    if (!request.first_rules) {
+      refuse_unwritten(variables_, request);
+      arrange_stations(variables_, request);
+    }
     name_dimensions(variables_, request, log);
     find_axes(request);
     if (request.inputs_only) request.output_dim.clear();
@@ -28,7 +61,8 @@ class ArraySource final : public ColumnSource {
     if (request.inputs.empty()) request.inputs = default_inputs(request);
     choose_row_axes(request, log);
     add_columns(request);
-    describe_grid(request);
+    describe_grid(request, log);
+    note_fixed_coordinates(request);
     rows = cells_.rows();
   }
 
@@ -114,6 +148,27 @@ class ArraySource final : public ColumnSource {
     }
   }
 
+  /// On a rotated, projected or curvilinear grid, the cells' own longitudes and latitudes replace its dimensions.
+  void place_on_the_globe(const Variable& main, Names& inputs) const {
+    Names places, spanned;
+    for (const auto is_wanted : {is_longitude, is_latitude}) {
+      const auto found = std::ranges::find_if(variables_, [&](const Variable& variable) {
+        const auto in_main = [&](const std::string& name) { return contains(main.dimensions, name); };
+        return variable.rank() > 0 && is_wanted(column_of(variable)) &&
+               std::ranges::all_of(variable.dimensions, in_main);
+      });
+      if (found == variables_.end() || found->dimensions == Names{found->name}) return;
+      places.push_back(found->name);
+      spanned.insert(spanned.end(), found->dimensions.begin(), found->dimensions.end());
+    }
+    const auto is_placed = [&](const std::string& name) {
+      return axes_.contains(name) && is_longitude(column_of(axes_.at(name).coordinate()));
+    };
+    if (std::ranges::any_of(inputs, is_placed)) return;
+    std::erase_if(inputs, [&](const std::string& name) { return contains(spanned, name); });
+    inputs.insert(inputs.end(), places.begin(), places.end());
+  }
+
   [[nodiscard]] Names default_inputs(const DataSource& request) const {
     const Variable* main = main_variable(variables_, request);
     Names inputs;
@@ -124,8 +179,10 @@ class ArraySource final : public ColumnSource {
       }
       inputs.push_back(name);
     }
+    if (request.lonlat && main != nullptr) place_on_the_globe(*main, inputs);
     // A bare image is a grid. One bare dimension, or one beside coordinates, may be a table's rows or columns.
-    const auto bare = std::ranges::count_if(inputs, [&](const std::string& name) { return axes_.at(name).is_bare(); });
+    const auto bare = std::ranges::count_if(
+        inputs, [&](const std::string& name) { return axes_.contains(name) && axes_.at(name).is_bare(); });
     const bool has_roles = !request.replicate.empty() || !request.output_dim.empty();
     if (inputs.empty() || (bare > 0 && !has_roles && (bare < std::ssize(inputs) || bare == 1))) {
       throw InputError(
@@ -261,7 +318,7 @@ class ArraySource final : public ColumnSource {
   }
 
   /// The rows make a grid if each of their axes is an input or the replicate, and each input is one of the axes.
-  void describe_grid(const DataSource& request) {
+  void describe_grid(const DataSource& request, Log& log) {
     if (!std::ranges::all_of(request.inputs, [&](const std::string& name) { return is_row_axis(name); })) return;
     std::vector<Dimension> dimensions;
     for (const Axis* axis : cells_.axes()) {
@@ -273,6 +330,7 @@ class ArraySource final : public ColumnSource {
           own_coordinate
               ? axis->dimension(is_input ? Dimension::Role::input : Dimension::Role::replicate)
               : Dimension{{request.replicate}, Dimension::Role::replicate, std::vector<double>(axis->size())});
+      if (is_input) carry_bounds(*axis, variables_, dimensions.back());
       if (!std::ranges::all_of(dimensions.back().coordinates, [](double x) { return std::isfinite(x); })) return;
     }
     grid = std::move(dimensions);
@@ -284,6 +342,21 @@ class ArraySource final : public ColumnSource {
       if (original.empty() || name.find_first_of(" /") != name.npos || name == "names") continue;
       grid[0].attributes.put("fixed/" + name, original);
       grid[0].attributes.texts["fixed/names"].push_back(name);
+    }
+    if (main != nullptr) carry_companions(*main, arrays_, cells_.axes(), log, grid[0]);
+  }
+
+  void note_fixed_coordinates(const DataSource& request) {
+    const Variable* main = main_variable(variables_, request);
+    if (main == nullptr) return;
+    Names names = names_referred_to(*main, "coordinates");
+    names.insert(names.begin(), main->dimensions.begin(), main->dimensions.end());
+    for (const std::string& name : names) {
+      const Variable* variable = find_variable(variables_, name);
+      if (variable == nullptr || variable->size() != 1 || variable->is_text() || !variable->problem.empty()) continue;
+      fixed.emplace_back(
+          name,
+          encoding_of(column_of(*variable)).value_or(TimeEncoding()).decode(variable->numbers(variable->all())[0]));
     }
   }
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "io/arrays/array_group.hpp"
-#include "io/readers/column_source.hpp"
+#include "io/rows/column_source.hpp"
 
 namespace ggpcm::io {
 

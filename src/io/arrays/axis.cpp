@@ -6,9 +6,8 @@
 #include <cfloat>
 #include <cmath>
 
-#include "io/arrays/conventions.hpp"
-#include "io/readers/column_source.hpp"
-#include "io/readers/selection.hpp"
+#include "io/rows/column_source.hpp"
+#include "io/rows/selection.hpp"
 #include "io/text/cells.hpp"
 
 namespace ggpcm::io {
@@ -42,11 +41,6 @@ Record portable_attributes(const Record& attributes) {
 
 }  // namespace
 
-Column column_of(const Variable& variable) {
-  const std::string units = text_attribute(variable.attributes, "units");
-  return {variable.name, variable.is_date || !is_utf8(units) ? "" : units, variable.is_date};
-}
-
 double rounding_of(const Variable& variable) {
   return variable.storage == Storage::float32 && !variable.is_date ? FLT_EPSILON : 4 * DBL_EPSILON;
 }
@@ -69,7 +63,7 @@ Axis::Axis(std::string name, Index length, const Variable* coordinate, const Dat
 }
 
 void Axis::select(const Variable& by, const DataSource& request) {
-  const Selection selection(request.select, column_of(by), by.is_text(), rounding_of(by));
+  const Selection selection(request.select, column_of(by), by.is_text(), rounding_of(by), request.first_rules);
   std::vector<Index> kept;
   const auto keep_among = [&](const auto& values) {
     for (Index i = 0; i < size(); ++i) {
@@ -79,9 +73,9 @@ void Axis::select(const Variable& by, const DataSource& request) {
   by.is_text() ? keep_among(by.texts(by.all())) : keep_among(by.numbers(by.all()));
   if (kept.empty()) {
     const std::vector<std::string> labels = read_labels(by, by.all());
-    throw InputError(fmt::format("--select {} leaves nothing of '{}' in '{}', whose values are {}",
-                                 fmt::join(request.select, ","), by.name, request.path,
-                                 labels.size() <= 20 ? listed(labels) : labels.front() + " to " + labels.back()));
+    throw NothingSelected(fmt::format("--select {} leaves nothing of '{}' in '{}', whose values are {}",
+                                      fmt::join(request.select, ","), by.name, request.path,
+                                      labels.size() <= 20 ? listed(labels) : labels.front() + " to " + labels.back()));
   }
   indices_ = std::move(kept);
 }

@@ -5,12 +5,11 @@
 #include <vector>
 
 #include "ggpcm/io/table_reader.hpp"
-#include "io/files/variable.hpp"
+#include "io/cf/conventions.hpp"
 
 namespace ggpcm::io {
 
-/// How a variable appears as a column, and the relative rounding error of its stored numbers.
-[[nodiscard]] Column column_of(const Variable& variable);
+/// The relative rounding error of a variable's stored numbers.
 [[nodiscard]] double rounding_of(const Variable& variable);
 
 /// One dimension of a file's arrays, and the part of it that is selected.

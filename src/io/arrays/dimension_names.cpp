@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "ggpcm/data/observations.hpp"
-#include "io/readers/selection.hpp"
+#include "io/rows/selection.hpp"
 
 namespace ggpcm::io {
 namespace {
@@ -78,7 +78,7 @@ std::optional<Rows> shared_rows(const std::vector<Variable>& variables, const Na
     const Variable* array = whole != nullptr ? whole : find_variable(variables, array_name(name));
     if (whole != nullptr && whole->rank() == 1) {
       found.push_back({whole->dimensions[0], whole->shape[0]});
-    } else if (array != nullptr && array->rank() == 2 &&
+    } else if (array != nullptr && array->rank() == 2 && array->feature.empty() &&
                (whole == nullptr || std::ranges::min(array->shape) <= kMaxAxes)) {
       const Index axis = point_axis(*array, variables, inputs);
       found.push_back({array->dimensions[axis], array->shape[axis]});
@@ -121,6 +121,16 @@ bool is_mentioned(const std::string& dimension, const std::vector<Variable>& var
   });
 }
 
+bool is_unused_bounds(const Variable& variable, const std::vector<Variable>& variables, const DataSource& request) {
+  const auto is_bounded = [&](const Variable& other) {
+    return text_attribute(other.attributes, "bounds") == variable.name ||
+           text_attribute(other.attributes, "climatology") == variable.name;
+  };
+  const auto uses = [&](const Names& names) { return std::ranges::count(names, variable.name, array_name) > 0; };
+  return std::ranges::any_of(variables, is_bounded) && !uses(index_names(request)) && !uses(request.outputs) &&
+         !uses(request.covariates);
+}
+
 void make_columns(std::vector<Variable>& variables, const DataSource& request, const Rows& rows) {
   std::vector<Variable> columns;
   for (const Variable& variable : variables) {
@@ -134,7 +144,8 @@ void make_columns(std::vector<Variable>& variables, const DataSource& request, c
     }
     Variable named = variable;
     if (axis >= 0) named.dimensions[axis] = rows.dimension.empty() ? kRowDimension : rows.dimension;
-    if (axis < 0 || variable.rank() == 1 || variable.shape[1 - axis] > kMaxSplitColumns ||
+    if (axis < 0 || variable.rank() == 1 || is_unused_bounds(variable, variables, request) ||
+        variable.shape[1 - axis] > kMaxSplitColumns ||
         is_mentioned(variable.dimensions[1 - axis], variables, request)) {
       columns.push_back(std::move(named));
       continue;

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "ggpcm/parallel/errors.hpp"
-#include "io/text/dates.hpp"
+#include "io/cf/time_units.hpp"
 #include "io/text/pickle.hpp"
 
 namespace ggpcm::io {

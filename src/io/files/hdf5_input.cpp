@@ -2,14 +2,17 @@
 
 #include <fmt/core.h>
 #include <hdf5_hl.h>
+extern "C" {
+#include <lzf.h>
+}
 
 #include <algorithm>
-#include <cstring>
+#include <cerrno>
+#include <climits>
 #include <optional>
 
 #include "ggpcm/parallel/errors.hpp"
 #include "io/files/hdf5_handle.hpp"
-#include "io/files/lzf.hpp"
 
 namespace ggpcm::io {
 namespace {
@@ -30,15 +33,21 @@ auto reading(const std::string& path, const std::string& object, const Work& wor
   }
 }
 
-std::size_t lzf_filter(unsigned flags, std::size_t, const unsigned*, std::size_t bytes, std::size_t* capacity,
-                       void** buffer) {
-  if ((flags & H5Z_FLAG_REVERSE) == 0) return 0;
-  const auto expanded = expand_lzf({static_cast<const char*>(*buffer), bytes}, UINT32_MAX);  // HDF5's largest chunk
-  void* copy = expanded ? H5allocate_memory(expanded->size(), false) : nullptr;
-  if (copy == nullptr) return 0;
-  std::memcpy(copy, expanded->data(), expanded->size());
-  H5free_memory(std::exchange(*buffer, copy));
-  return *capacity = expanded->size();
+/// h5py's fast compression. Its third parameter, if it has one, is the size of a chunk.
+std::size_t lzf_filter(unsigned flags, std::size_t count, const unsigned* parameters, std::size_t bytes,
+                       std::size_t* capacity, void** buffer) {
+  if ((flags & H5Z_FLAG_REVERSE) == 0 || bytes == 0) return 0;
+  for (std::size_t room = count >= 3 && parameters[2] > 0 ? parameters[2] : *capacity; room <= UINT_MAX; room *= 2) {
+    std::unique_ptr<void, herr_t (*)(void*)> expanded(H5allocate_memory(room, false), H5free_memory);
+    if (!expanded) break;
+    if (const std::size_t size = lzf_decompress(*buffer, bytes, expanded.get(), room); size > 0) {
+      H5free_memory(std::exchange(*buffer, expanded.release()));
+      *capacity = room;
+      return size;
+    }
+    if (errno != E2BIG) break;
+  }
+  return 0;
 }
 
 /// The text that an HDF5 call of the form (buffer, size) gives.
@@ -99,8 +108,9 @@ std::vector<std::string> read_texts(hid_t type, Index count, const Transfer& tra
   std::string buffer(count * width, '\0');
   transfer(memory, buffer.data());
   for (Index i = 0; i < count; ++i) {
-    const std::string_view cell = std::string_view(buffer).substr(i * width, width);
-    texts.emplace_back(cell.substr(0, cell.find_last_not_of(std::string_view("\0 ", 2)) + 1));
+    std::string_view cell = std::string_view(buffer).substr(i * width, width);
+    cell = cell.substr(0, cell.find('\0'));  // C leaves whatever was in memory after it
+    texts.emplace_back(width == 1 ? cell : cell.substr(0, cell.find_last_not_of(' ') + 1));
   }
   return texts;
 }
@@ -123,33 +133,52 @@ Record read_attributes(hid_t object) {
       record.texts[name] = read_texts(type, count, transfer);
     } else if (storage) {
       record.put(name, read_numbers(type, count, transfer));
+      if (storage != Storage::integer) record.texts[kRealAttributes].push_back(name);
     }
   }
   return record;
 }
 
-std::string base_name(hid_t object) {
-  const std::string path = text_from([&](char* text, std::size_t size) { return H5Iget_name(object, text, size); });
-  return path.substr(path.rfind('/') + 1);
+std::string path_in_file(hid_t object) {
+  return text_from([&](char* text, std::size_t size) { return H5Iget_name(object, text, size); });
 }
 
-/// The name of an attached dimension scale, else the dimension's label, else "".
-std::vector<std::string> dimension_names(hid_t dataset, Index rank, const Record& attributes) {
-  std::vector<std::string> names(rank);
-  if (rank > 0 && text_attribute(attributes, "CLASS") == "DIMENSION_SCALE") {
-    names[0] = base_name(dataset);
-    return names;
+/// Names each dimension after its attached scale, else by its label, else "".
+void name_dimensions_of(hid_t dataset, Variable& variable) {
+  variable.dimensions = variable.scales = std::vector<std::string>(variable.rank());
+  const auto labels = variable.attributes.texts.find("DIMENSION_LABELS");
+  if (variable.rank() > 0 && text_attribute(variable.attributes, "CLASS") == "DIMENSION_SCALE") {
+    variable.scales[0] = path_in_file(dataset);
+  } else if (labels != variable.attributes.texts.end() && std::ssize(labels->second) == variable.rank()) {
+    variable.dimensions = labels->second;
   }
-  const auto labels = attributes.texts.find("DIMENSION_LABELS");
-  if (labels != attributes.texts.end() && std::ssize(labels->second) == rank) names = labels->second;
-  if (checked(H5Aexists(dataset, "DIMENSION_LIST")) == 0) return names;
   const H5DS_iterate_t take_first = [](hid_t, unsigned, hid_t scale, void* out) -> herr_t {
-    *static_cast<std::string*>(out) = base_name(scale);
+    *static_cast<std::string*>(out) = path_in_file(scale);
     return 1;
   };
-  // A scale that was left behind when its dataset was copied to another file leaves the dimension unnamed.
-  for (Index axis = 0; axis < rank; ++axis) H5DSiterate_scales(dataset, axis, nullptr, take_first, &names[axis]);
-  return names;
+  const bool has_scales = checked(H5Aexists(dataset, "DIMENSION_LIST")) > 0;
+  for (Index axis = 0; axis < variable.rank(); ++axis) {
+    std::string& scale = variable.scales[axis];
+    // A scale that was left behind when its dataset was copied to another file leaves the dimension unnamed.
+    if (has_scales) H5DSiterate_scales(dataset, axis, nullptr, take_first, &scale);
+    if (!scale.empty()) variable.dimensions[axis] = scale.substr(scale.rfind('/') + 1);
+  }
+}
+
+/// Whether it can grow, and how much of it has been written.
+void describe_storage(hid_t dataset, hid_t space, Variable& variable) {
+  std::vector<hsize_t> sides(variable.rank());
+  checked(H5Sget_simple_extent_dims(space, nullptr, sides.data()));
+  variable.extendable = std::ranges::count(sides, H5S_UNLIMITED) > 0;
+  const Hdf5Handle creation(H5Dget_create_plist(dataset));
+  const H5D_layout_t layout = H5Pget_layout(creation);
+  if (layout == H5D_CONTIGUOUS && H5Pget_external_count(creation) == 0 && H5Dget_storage_size(dataset) == 0) {
+    variable.written = 0;
+  }
+  hsize_t chunks = 0;
+  if (layout != H5D_CHUNKED || H5Dget_num_chunks(dataset, space, &chunks) < 0) return;
+  checked(H5Pget_chunk(creation, static_cast<int>(sides.size()), sides.data()));
+  variable.written = static_cast<double>(chunks) * static_cast<double>(element_count({sides.begin(), sides.end()}));
 }
 
 /// Opens a dataset with a cache for one layer of its chunks, so that reading it in order expands each chunk once.
@@ -233,11 +262,13 @@ void add_variable(Variable variable, Source source, std::vector<Variable>& varia
     source.type = Hdf5Handle(H5Tget_super(source.type));
     variable.shape.push_back(static_cast<Index>(source.member_shape[0]));
     variable.dimensions.emplace_back();
+    variable.scales.emplace_back();
   }
   const std::optional<Storage> storage = storage_of(source.type);
   if (!storage) return;
   variable.storage = *storage;
   variable.bits = static_cast<int>(8 * H5Tget_size(source.type));
+  variable.is_unsigned = H5Tget_class(source.type) == H5T_INTEGER && H5Tget_sign(source.type) == H5T_SGN_NONE;
   variable.auxiliary = H5Tget_class(source.type) == H5T_ENUM || H5Tget_class(source.type) == H5T_BITFIELD;
   if (variable.is_text()) {
     variable.texts = [source](const Slab& slab) { return source.read(slab, read_texts); };
@@ -303,7 +334,8 @@ std::vector<Variable> Hdf5Input::variables(const std::string& dataset, const std
     const Hdf5Handle type(H5Dget_type(opened)), space(H5Dget_space(opened));
     if (H5Sget_simple_extent_type(space) == H5S_NULL) return variables;
     Variable variable{.name = name, .shape = shape_of(space), .attributes = read_attributes(opened)};
-    variable.dimensions = dimension_names(opened, variable.rank(), variable.attributes);
+    name_dimensions_of(opened, variable);
+    describe_storage(opened, space, variable);
     if (H5Tget_class(type) != H5T_COMPOUND) {
       add_variable(variable, {open_->path, dataset, opened, type}, variables);
       return variables;

@@ -112,6 +112,7 @@ Record read_attributes(const Netcdf& netcdf, int variable, HeaderWalk& header) {
       std::vector<double> values(length);
       netcdf.call(nc_get_att_double, variable, name.data(), values.data());
       attributes.put(name.data(), values);
+      if (type == NC_FLOAT || type == NC_DOUBLE) attributes.texts[kRealAttributes].emplace_back(name.data());
     }
   }
   return attributes;
@@ -186,6 +187,7 @@ std::vector<Variable> netcdf3_variables(const File& file) {
                        : type == NC_FLOAT  ? Storage::float32
                        : type == NC_DOUBLE ? Storage::float64
                                            : Storage::integer;
+    variable.is_unsigned = type == NC_UBYTE || type == NC_USHORT || type == NC_UINT || type == NC_UINT64;
     Extent& extent = extents.emplace_back(Extent{.bytes = bytes_of(*netcdf, type)});
     variable.bits = static_cast<int>(8 * extent.bytes);
     for (const int dimension : dimensions) {

@@ -36,6 +36,28 @@ Reader<Value> indexed(Reader<double> codes, std::vector<Value> values, const Val
   };
 }
 
+template <class Value>
+Reader<Value> padded_reader(Reader<Value> read, const std::vector<Index>& stored, const Value& missing) {
+  if (!read) return read;
+  return [read = std::move(read), stored, missing](const Slab& slab) {
+    Slab inside = slab;
+    for (std::size_t d = 0; d < stored.size(); ++d) {
+      inside.count[d] = std::clamp<Index>(stored[d] - slab.start[d], 0, slab.count[d]);
+    }
+    std::vector<Value> values(element_count(slab.count), missing);
+    const std::vector<Value> found = element_count(inside.count) > 0 ? read(inside) : std::vector<Value>();
+    for (Index i = 0; i < std::ssize(found); ++i) {
+      Index at = 0;
+      for (Index d = std::ssize(stored) - 1, rest = i, stride = 1; d >= 0;
+           rest /= inside.count[d], stride *= slab.count[d--]) {
+        at += rest % inside.count[d] * stride;
+      }
+      values[at] = found[i];
+    }
+    return values;
+  };
+}
+
 }  // namespace
 
 Variable slice(Variable variable, Index axis, Index index) {
@@ -61,6 +83,12 @@ void hold_numbers(Variable& variable, std::vector<double> values) {
   };
 }
 
+void pad(Variable& variable, const std::vector<Index>& shape) {
+  variable.numbers = padded_reader(variable.numbers, variable.shape, std::numeric_limits<double>::quiet_NaN());
+  variable.texts = padded_reader(variable.texts, variable.shape, std::string());
+  variable.shape = shape;
+}
+
 void look_up(Variable& codes, const Variable& values) {
   if (values.is_text()) {
     codes.texts = indexed(codes.numbers, values.texts(values.all()), std::string());
@@ -68,6 +96,7 @@ void look_up(Variable& codes, const Variable& values) {
   } else {
     codes.numbers = indexed(codes.numbers, values.numbers(values.all()), std::numeric_limits<double>::quiet_NaN());
   }
+  if (!values.is_text()) codes.texts = nullptr;
   codes.stored = nullptr;
   codes.storage = values.storage;
   codes.bits = values.bits;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,11 @@ struct Variable {
   bool auxiliary = false;                                  ///< describes other variables: never an output by default
   std::function<std::vector<double>(const Slab&)> stored;  ///< the numbers before unpacking, if the file has them
   std::string problem;                                     ///< why it cannot be read, or empty
+  bool is_unsigned = false;
+  bool extendable = false;          ///< along some dimension, so its last records may be absent
+  std::optional<double> written;    ///< at most this many of its values are in the file, if HDF5 says so
+  std::vector<std::string> scales;  ///< where in an HDF5 file each dimension is defined, if known; as it was opened
+  std::string feature;              ///< the dimension of stations, profiles or tracks that it varies along, if any
 
   [[nodiscard]] Index rank() const { return std::ssize(shape); }
   [[nodiscard]] Index size() const { return element_count(shape); }
@@ -52,6 +58,9 @@ void convert_numbers(Variable& variable, std::function<double(double)> convert);
 /// Makes a one-dimensional variable serve these values from memory.
 void hold_numbers(Variable& variable, std::vector<double> values);
 
+/// Lengthens the variable to `shape` with missing values.
+void pad(Variable& variable, const std::vector<Index>& shape);
+
 /// Replaces integer codes by the elements of the one-dimensional `values` that they index. Other codes are missing.
 void look_up(Variable& codes, const Variable& values);
 
@@ -60,6 +69,9 @@ void look_up(Variable& codes, const Variable& values);
 
 /// The variable of that name, or null.
 [[nodiscard]] const Variable* find_variable(const std::vector<Variable>& variables, const std::string& name);
+
+/// Lists, among a variable's attributes, those that the file stores as floating-point numbers.
+inline const std::string kRealAttributes = "_real_attributes";
 
 /// The first text of that name, or "".
 [[nodiscard]] inline std::string text_attribute(const Record& attributes, const std::string& name) {

@@ -6,16 +6,11 @@
 #include <array>
 #include <chrono>
 #include <cmath>
-#include <map>
 
 #include "io/text/cells.hpp"
 
 namespace ggpcm::io {
 namespace {
-
-namespace chrono = std::chrono;
-
-constexpr double kDay = 86400;
 
 /// Consumes a text from its front.
 struct Cursor {
@@ -51,12 +46,8 @@ struct Cursor {
   }
 };
 
-struct Day {
-  int year = 0, month = 1, day = 1;
-};
-
-bool read_year_first(Cursor& text, Day& day, std::size_t year_digits) {
-  if (text.digits() == 8 && text.rest.substr(8).starts_with('T')) {
+bool read_year_first(Cursor& text, CivilTime& day, std::size_t year_digits) {
+  if (text.digits() == 8 && text.rest.find_first_of("T _:") == 8) {
     return text.integer(day.year, 4, 4) && text.integer(day.month, 2, 2) && text.integer(day.day, 2, 2);
   }
   if (!text.integer(day.year, year_digits, 4)) return false;
@@ -65,7 +56,7 @@ bool read_year_first(Cursor& text, Day& day, std::size_t year_digits) {
   return text.rest.empty() ? mark == "-" : text.skip(mark) && text.integer(day.day, 1, 2);
 }
 
-bool read_year_last(Cursor& text, Day& day, DateOrder order) {
+bool read_year_last(Cursor& text, CivilTime& day, DateOrder order, bool short_years) {
   if (text.digits() == 0) {  // March 5, 2024
     return text.month(day.month) && text.skip(" ") && text.integer(day.day, 1, 2) &&
            (text.skip(", ") || text.skip(" ")) && text.integer(day.year, 4, 4);
@@ -73,9 +64,12 @@ bool read_year_last(Cursor& text, Day& day, DateOrder order) {
   if (!text.integer(day.day, 1, 2)) return false;
   const std::string_view mark = text.rest.substr(0, 1);
   if (!(text.skip("/") || text.skip(".") || text.skip("-") || text.skip(" "))) return false;
-  const bool either_order = text.digits() > 0 && mark != ".";
+  const bool either_order = text.digits() > 0 && (mark != "." || short_years);
   if (either_order && mark == " ") return false;
-  if (!text.month(day.month) || !text.skip(mark) || !text.integer(day.year, 4, 4)) return false;
+  if (!text.month(day.month) || !text.skip(mark)) return false;
+  const bool is_short = short_years && text.digits() == 2;
+  if (!text.integer(day.year, is_short ? 2 : 4, 4)) return false;
+  if (is_short) day.year = full_year(day.year);
   if (either_order && order == DateOrder::month_first) std::swap(day.day, day.month);
   return true;
 }
@@ -84,7 +78,7 @@ bool read_year_last(Cursor& text, Day& day, DateOrder order) {
 std::optional<double> read_time(Cursor text) {
   int hour = 0, minute = 0, second = 0;
   double fraction = 0;
-  const bool marked = text.skip("T") || text.skip("t");
+  const bool marked = text.skip("T") || text.skip("t") || text.skip("_") || text.skip(":");
   if (marked || (text.skip(", ") || text.skip(" "), text.digits() > 0)) {
     if (!text.integer(hour, 1, 2)) return std::nullopt;
     if ((text.skip(":") || text.digits() > 0) && !text.integer(minute, 1, 2)) return std::nullopt;
@@ -115,24 +109,86 @@ std::optional<double> read_time(Cursor text) {
   return 3600 * (hour - sign * zone_hours) + 60 * (minute - sign * zone_minutes) + second + fraction;
 }
 
-std::optional<double> seconds_of(const Day& day, const Cursor& rest) {
-  const chrono::year_month_day date{chrono::year(day.year), chrono::month(day.month), chrono::day(day.day)};
+std::optional<double> seconds_with_time(CivilTime day, const Cursor& rest, Calendar calendar) {
   const std::optional<double> time = read_time(rest);
-  if (!date.ok() || !time) return std::nullopt;
-  return kDay * static_cast<double>(chrono::sys_days(date).time_since_epoch().count()) + *time;
+  day.seconds = time.value_or(0);
+  return time ? seconds_of(day, calendar) : std::nullopt;
+}
+
+/// Digits alone. pandas ends them in ".0" if their column has gaps.
+std::optional<double> compact_seconds(std::string_view text, Calendar calendar) {
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  Cursor cursor{text};
+  CivilTime day;
+  const std::size_t digits = text.size();
+  if (digits < 6 || digits > 14 || (digits > 7 && digits % 2 == 1)) return std::nullopt;
+  if (!cursor.integer(day.year, 4, 4) || day.year < 1700 || day.year > 2200) return std::nullopt;
+  if (cursor.digits() != cursor.rest.size()) return std::nullopt;
+  if (int number = 0; digits == 7 && cursor.integer(number, 3, 3)) {
+    const double seconds = nearest_seconds_of(day, calendar) + kDay * (number - 1);
+    return civil_time(seconds, calendar).year == day.year ? std::optional(seconds) : std::nullopt;
+  }
+  cursor.integer(day.month, 2, 2);
+  if (digits > 6) cursor.integer(day.day, 2, 2);
+  return seconds_with_time(day, cursor, calendar);
 }
 
 }  // namespace
 
-std::optional<double> parse_date(std::string_view text, DateOrder order) {
+std::optional<double> parse_date(std::string_view text, DateOrder order, bool short_years) {
   Cursor cursor{text};
-  Day day;
-  const bool found = cursor.digits() >= 4 ? read_year_first(cursor, day, 4)
-                                          : order != DateOrder::iso_only && read_year_last(cursor, day, order);
-  return found ? seconds_of(day, cursor) : std::nullopt;
+  CivilTime day;
+  const bool found = cursor.digits() >= 4
+                         ? read_year_first(cursor, day, 4)
+                         : order != DateOrder::iso_only && read_year_last(cursor, day, order, short_years);
+  return found ? seconds_with_time(day, cursor, Calendar::gregorian) : std::nullopt;
+}
+
+std::optional<double> parse_compact_date(std::string_view text) { return compact_seconds(text, Calendar::gregorian); }
+
+std::optional<double> parse_moment(std::string_view text, Calendar calendar) {
+  Cursor cursor{text};
+  if (text.size() >= 8 && cursor.digits() == text.size()) return compact_seconds(text, calendar);
+  CivilTime day;
+  return read_year_first(cursor, day, 4) ? seconds_with_time(day, cursor, calendar) : std::nullopt;
+}
+
+std::optional<CivilTime> parse_reference_time(std::string_view text) {
+  Cursor cursor{text};
+  CivilTime time;
+  const bool negative = cursor.skip("-");
+  const bool packed = cursor.digits() == 6 || cursor.digits() == 8;
+  if (!cursor.integer(time.year, 1, packed ? 4 : 5)) return std::nullopt;
+  if (negative) time.year = -time.year;
+  for (int* field : {&time.month, &time.day}) {
+    const bool present = packed ? cursor.digits() > 0 : cursor.skip("-") || cursor.skip("/") || cursor.skip(".");
+    if (present && !(field == &time.month ? cursor.month(*field) : cursor.integer(*field, 1, 2))) return std::nullopt;
+  }
+  std::string clock;
+  for (const char c : cursor.rest) {
+    if (c != ' ' || !clock.ends_with(' ')) clock += c;
+  }
+  const std::size_t zone = clock.rfind(' ');  // after the time of day, a zone needs no sign
+  if (zone != clock.npos && zone > 0 && Cursor{std::string_view(clock).substr(zone + 1)}.digits() > 0)
+    clock[zone] = '+';
+  const std::optional<double> seconds = read_time({clock});
+  time.seconds = seconds.value_or(0);
+  return seconds ? std::optional(time) : std::nullopt;
+}
+
+std::optional<double> parse_clock(std::string_view text) {
+  const Cursor cursor{text};
+  return cursor.digits() > 0 && text.find(':') <= 2 ? read_time(cursor) : std::nullopt;
+}
+
+std::optional<int> parse_month(std::string_view text) {
+  Cursor cursor{text.ends_with(".0") ? text.substr(0, text.size() - 2) : text};
+  int month = 0;
+  return cursor.month(month) && cursor.rest.empty() ? std::optional(month) : std::nullopt;
 }
 
 std::string format_date(double seconds) {
+  namespace chrono = std::chrono;
   if (!(seconds >= -62167219200.0 && seconds < 253402300800.0)) return format_number(seconds);  // years 0 to 9999
   const double whole = std::floor(seconds);
   const chrono::sys_time<chrono::microseconds> moment(chrono::seconds(static_cast<long long>(whole)) +
@@ -147,50 +203,6 @@ std::string format_date(double seconds) {
   return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}{}Z", static_cast<int>(date.year()),
                      static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), time.hours().count(),
                      time.minutes().count(), time.seconds().count(), decimals);
-}
-
-double TimeEncoding::decode(double value) const {
-  // Dividing by 1e9 rounds once; multiplying by 1e-9 would round twice.
-  return origin + (unit < 1 ? value / std::round(1 / unit) : value * unit);
-}
-
-std::optional<TimeEncoding> parse_time_units(std::string_view units, std::string_view calendar) {
-  static const std::map<std::string, double> kUnits{{"nanosecond", 1e-9},
-                                                    {"microsecond", 1e-6},
-                                                    {"millisecond", 1e-3},
-                                                    {"msec", 1e-3},
-                                                    {"ms", 1e-3},
-                                                    {"second", 1},
-                                                    {"sec", 1},
-                                                    {"s", 1},
-                                                    {"minute", 60},
-                                                    {"min", 60},
-                                                    {"hour", 3600},
-                                                    {"hr", 3600},
-                                                    {"h", 3600},
-                                                    {"day", kDay},
-                                                    {"d", kDay},
-                                                    {"week", 7 * kDay}};
-  const std::string system = lower_case(calendar), lower = lower_case(units);
-  const bool julian_before_1582 = system.empty() || system == "standard" || system == "gregorian";
-  const std::size_t since = lower.find(" since ");
-  if (since == lower.npos || (!julian_before_1582 && system != "proleptic_gregorian")) return std::nullopt;
-  const std::string word(trimmed(std::string_view(lower).substr(0, since)));
-  auto unit = kUnits.find(word);
-  if (unit == kUnits.end() && word.ends_with('s')) unit = kUnits.find(word.substr(0, word.size() - 1));
-  std::string_view reference = trimmed(units.substr(since + 7));
-  if (reference.ends_with(" 0:00") && std::ranges::count(reference, ' ') == 2) reference.remove_suffix(5);  // a zone
-  Cursor cursor{reference};
-  Day day;
-  if (unit == kUnits.end() || !read_year_first(cursor, day, 1)) return std::nullopt;
-  std::optional<double> origin = seconds_of(day, cursor);
-  if (!origin) return std::nullopt;
-  if (julian_before_1582 && std::tuple(day.year, day.month, day.day) < std::tuple(1582, 10, 15)) {
-    const int century = (day.year - (day.month <= 2 ? 1 : 0)) / 100;
-    const int days_behind = century - century / 4 - 2;  // the leap days that only the Julian calendar has
-    *origin += kDay * days_behind;
-  }
-  return TimeEncoding{unit->second, *origin};
 }
 
 }  // namespace ggpcm::io

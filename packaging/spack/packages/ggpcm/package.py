@@ -20,6 +20,8 @@ class Ggpcm(CMakePackage):  # type: ignore[misc]
     depends_on("mpi")
     depends_on("hdf5@1.10.7:+mpi+hl")
     depends_on("netcdf-c+mpi")
+    depends_on("udunits")
+    depends_on("liblzf")
     depends_on("fftw+mpi")
     depends_on("openblas")
     depends_on("netlib-scalapack")
