@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <ctime>
 
 #include "ggpcm/kernels/kernel.hpp"
 #include "ggpcm/linalg/factor.hpp"
@@ -23,6 +24,17 @@ struct Problem {
   bool centre = false, lattice = false;
 };
 
+/// The busiest rank's processor time, in the fastest of three runs.
+double processor_seconds(const Communicator& comm, const std::function<void()>& work) {
+  double best = HUGE_VAL;
+  for (int run = 0; run < 3; ++run) {
+    const std::clock_t start = std::clock();
+    work();
+    best = std::min(best, comm.max(static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC));
+  }
+  return best;
+}
+
 double pass_seconds(const Communicator& comm, const Problem& problem) {
   Observations data = simulated_values(comm, problem.values, problem.axes, problem.outputs, problem.lattice);
   std::vector<Index> kept;
@@ -38,7 +50,7 @@ double pass_seconds(const Communicator& comm, const Problem& problem) {
                                    problem.centre ? Detail::centre : Detail::full),
                         Vector::Constant(problem.outputs, 0.1),
                         {}};
-  return seconds_of(comm, 3, [&] {  // the first also finds the neighbours
+  return processor_seconds(comm, [&] {  // the first also finds the neighbours
     reset_counters();
     std::ignore = engine->evaluate_one(
         process, {.gradient = problem.scores == 0, .scores = problem.scores, .value = problem.scores == 0});
@@ -51,7 +63,7 @@ double lapack_seconds(const Communicator& comm, double blocks, double order, dou
   const Matrix covariance = Matrix::Constant(n, n, 0.5) + Matrix::Identity(n, n);
   Matrix factor(n, n), columns(n, b + 1), weights = covariance;
   Vector z(n);
-  const double seconds = seconds_of(comm, 3, [&] {
+  const double seconds = processor_seconds(comm, [&] {
     for (Index block = timed; block > 0; --block) {
       factor.triangularView<Eigen::Lower>() = covariance;
       z.setOnes();
@@ -69,7 +81,7 @@ double dgemm_rate(const Communicator& comm) {
   constexpr Index kOrder = 1000;
   const Matrix a = Random(5).normals(kOrder, kOrder);
   Matrix c(kOrder, kOrder);
-  return 2 * std::pow(kOrder, 3) / seconds_of(comm, 3, [&] { multiply(1, a, Op::plain, a, Op::transposed, 0, c); });
+  return 2 * std::pow(kOrder, 3) / processor_seconds(comm, [&] { multiply(1, a, Op::plain, a, Op::transposed, 0, c); });
 }
 
 int run(const Communicator& comm, int argc, char** argv) {

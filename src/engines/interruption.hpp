@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <functional>
 
@@ -7,38 +8,47 @@
 
 namespace ggpcm {
 
-/// Carries Request::interrupted from the rank on which it comes true to all the others.
+/// Carries Request::interrupted from the rank on which it comes true to all the others, and throws Interrupted there.
+///
+/// Where ranks work apart, each calls poll as often as it likes and then finish, with no other collective call on the
+/// communicator in between. They meet a few times a second.
 class Interruption {
  public:
   /// The communicator must outlive this.
   explicit Interruption(const Communicator& comm, std::function<bool()> interrupted = {})
       : comm_(comm), interrupted_(std::move(interrupted)) {}
 
-  /// Whether it has been true on this rank.
-  [[nodiscard]] bool seen_here() { return seen_ = seen_ || (interrupted_ && interrupted_()); }
-  /// Throws Interrupted if it has been true on any. Collective.
-  void check() {
-    if (interrupted_ && comm_.any(seen_here())) throw Interrupted();
+  void poll() {
+    if (interrupted_ && is_due()) meet(true);
   }
-
-  /// Calls step() until it returns false. Ranks may take different numbers of steps, and check a few times a second.
-  /// Collective.
-  template <class Step>
-  void repeat(Step step) {
-    using Clock = std::chrono::steady_clock;
-    constexpr std::chrono::milliseconds kBetweenChecks(300);
-    bool more = true;
-    do {
-      const auto next_check = interrupted_ ? Clock::now() + kBetweenChecks : Clock::time_point::max();
-      while (more && !seen_here() && Clock::now() < next_check) more = step();
-      check();
-    } while (interrupted_ && comm_.any(more));
+  /// The same for ranks that work as a team. Collective on the team.
+  void poll(const Communicator& team) {
+    if (interrupted_ && team.any(is_due())) meet(true);
+  }
+  /// Waits for the others. Collective.
+  void finish() {
+    for (bool working = bool{interrupted_}; working;) working = meet(false);
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kBetweenMeetings{300};
+
+  [[nodiscard]] bool is_seen() { return seen_ = seen_ || interrupted_(); }
+  [[nodiscard]] bool is_due() { return is_seen() || Clock::now() > last_meeting_ + kBetweenMeetings; }
+  /// Returns whether any rank is still working.
+  bool meet(bool working) {
+    std::array<double, 2> news = {is_seen() ? 1.0 : 0.0, working ? 1.0 : 0.0};
+    comm_.max_in_place(news);
+    if (news[0] > 0) throw Interrupted();
+    last_meeting_ = Clock::now();
+    return news[1] > 0;
+  }
+
   const Communicator& comm_;
   std::function<bool()> interrupted_;
   bool seen_ = false;
+  Clock::time_point last_meeting_ = Clock::now();
 };
 
 }  // namespace ggpcm

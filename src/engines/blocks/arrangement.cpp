@@ -9,12 +9,6 @@
 namespace ggpcm {
 namespace {
 
-/// A block is conditioned on the nearest earlier values, and on a few from coarser levels, which carry the long range.
-struct Tier {
-  int levels_up;
-  double share;
-};
-constexpr std::array<Tier, 3> kTiers = {{{0, 0.8}, {2, 0.2}, {4, 0.1}}};
 constexpr Index kValuesPerSearch = 1 << 16;
 
 }  // namespace
@@ -133,7 +127,7 @@ void Arrangement::prepare(const std::vector<Choice>& choices, Interruption& inte
   }
   const Index step = kValuesPerSearch / std::max(block_size_, 32) + 1;
   for (Index first = 0; comm_.any(first < std::ssize(waiting)); first += step) {
-    interruption.check();
+    interruption.finish();
     const Index count = std::clamp<Index>(std::ssize(waiting) - first, 0, step);
     std::vector<Query> queries;
     std::vector<Index> block_of_query;

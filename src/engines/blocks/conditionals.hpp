@@ -6,6 +6,7 @@
 
 #include "engines/blocks/local_system.hpp"
 #include "engines/interruption.hpp"
+#include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm {
 
@@ -22,6 +23,19 @@ class Conditionals {
   [[nodiscard]] virtual RowMatrix scores(LocalSystem& system, Index rows, const Random& random,
                                          Interruption& interruption) = 0;
 };
+
+/// A block is conditioned on the nearest earlier values, and on a few from coarser levels, which carry the long range.
+struct Tier {
+  int levels_up;
+  double share;
+};
+inline constexpr std::array<Tier, 3> kTiers = {{{0, 0.8}, {2, 0.2}, {4, 0.1}}};
+
+inline void count_blocks(Index blocks, Index values, Index orders) {
+  add_to_counter("blocks.blocks", static_cast<double>(blocks));
+  add_to_counter("blocks.values", static_cast<double>(values));
+  add_to_counter("blocks.orders", static_cast<double>(orders));
+}
 
 /// The share of each level in a batch of `values` values, or of all if that is 0. Levels give equally many, so the
 /// coarse ones are whole.
@@ -77,7 +91,8 @@ template <class PullTrend>
 void write_scores(LocalSystem& system, const Random& random, double scale, Eigen::Ref<RowMatrix> rows,
                   Interruption& interruption, PullTrend pull_trend) {
   system.draw_scores(random, rows.rows());
-  for (Index row = 0; row < rows.rows() && !interruption.seen_here(); ++row) {
+  for (Index row = 0; row < rows.rows(); ++row) {
+    interruption.poll();
     Likelihood score(system.process());
     system.set_weights_of_score(row);
     system.pull(score);

@@ -4,6 +4,7 @@
 
 #include "engines/blocks/predictor.hpp"
 #include "engines/blocks/scattered.hpp"
+#include "engines/blocks/tiled.hpp"
 #include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm {
@@ -24,8 +25,8 @@ class BlockConditionals final : public BlocksEngine {
 
   std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
     Interruption interruption(comm_, request.interrupted);
-    interruption.check();
-    Conditionals& blocks = scattered();
+    interruption.finish();
+    Conditionals& blocks = conditionals(interruption);
     blocks.choose(request, interruption);
     system_.forget_jitter();
     std::vector<Likelihood> results(processes.begin(), processes.end());
@@ -45,6 +46,7 @@ class BlockConditionals final : public BlocksEngine {
 
   void adapt(const Matrix& metric) override {
     scattered_.reset();
+    tiled_.reset();
     space_ = SearchSpace(layout_, metric);
   }
 
@@ -70,6 +72,7 @@ class BlockConditionals final : public BlocksEngine {
   void whiten(const Process& process, Index values, Index simulations, const Random& random,
               const std::function<void(const Observations&, Index, std::span<const double>)>& receive) override {
     system_.reset(process);
+    // Never tiles: their coarse levels are lattices, on which fast oscillations would alias.
     scattered().whiten(system_, values, simulations, random, receive);
     system_.report(comm_, log_);
   }
@@ -78,6 +81,14 @@ class BlockConditionals final : public BlocksEngine {
   ScatteredBlocks& scattered() {
     if (!scattered_) scattered_.emplace(comm_, data_, layout_, space_, settings_);
     return *scattered_;
+  }
+
+  Conditionals& conditionals(Interruption& interruption) {
+    if (!tiled_) {
+      if (!on_frame_) on_frame_.emplace(FrameValues::make(comm_, data_, layout_, interruption));
+      tiled_ = *on_frame_ ? make_tiled_blocks(comm_, data_, layout_, **on_frame_, space_, settings_) : nullptr;
+    }
+    return *tiled_ ? **tiled_ : scattered();
   }
 
   void add_likelihood(Conditionals& blocks, const Process& process, const Request& request, Interruption& interruption,
@@ -102,6 +113,9 @@ class BlockConditionals final : public BlocksEngine {
   BlockSettings asked_, settings_;
   SearchSpace space_;
   std::optional<ScatteredBlocks> scattered_;
+  // Empty until they have been tried.
+  std::optional<std::optional<FrameValues>> on_frame_;
+  std::optional<std::unique_ptr<Conditionals>> tiled_;
   LagTable table_;
   LocalSystem system_;
 };

@@ -1,7 +1,6 @@
 #include "engines/blocks/scattered.hpp"
 
 #include "engines/blocks/halo_system.hpp"
-#include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm {
 
@@ -9,18 +8,16 @@ template <class Visit>
 void ScatteredBlocks::for_each_block(LocalSystem& system, const std::vector<Choice>& choices,
                                      Interruption& interruption, Visit visit) {
   HaloSystem values(system, arrangement_.halo());
-  double count = 0, orders = 0;
-  auto next = choices.begin();
-  interruption.repeat([&] {
-    if (next == choices.end() || !values.factorise(arrangement_.neighbours(next->block), block_of(*next))) return false;
-    count += block_of(*next).size;
-    orders += static_cast<double>(system.size());
-    visit(*next++, values);
-    return true;
-  });
-  add_to_counter("blocks.values", count);
-  add_to_counter("blocks.orders", orders);
-  add_to_counter("blocks.blocks", static_cast<double>(choices.size()));
+  Index count = 0, orders = 0;
+  for (const Choice& choice : choices) {
+    interruption.poll();
+    if (!values.factorise(arrangement_.neighbours(choice.block), block_of(choice))) break;
+    count += block_of(choice).size;
+    orders += system.size();
+    visit(choice, values);
+  }
+  interruption.finish();
+  count_blocks(std::ssize(choices), count, orders);
 }
 
 void ScatteredBlocks::choose(const Request& request, Interruption& interruption) {

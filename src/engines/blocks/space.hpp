@@ -18,6 +18,7 @@ class SearchSpace {
   explicit SearchSpace(const Layout& layout) : SearchSpace(layout, layout.spacing.cwiseInverse().asDiagonal()) {}
 
   [[nodiscard]] int axes() const { return static_cast<int>(map_.rows()); }
+  [[nodiscard]] const Matrix& map() const { return map_; }
   /// The data lie between 0 and size() on each axis.
   [[nodiscard]] const Place& size() const { return size_; }
   [[nodiscard]] Place place(const double* x) const;
