@@ -24,10 +24,11 @@ class Fit final : public Subcommand {
     report.put("method", fit.method);
     report.put("engine", fit.engine);
     report.put("values", fit.values);
+    report.put("values_used", fit.values_used);
     report.put("seconds", fit.seconds);
     const char* outcome = !fit.finished ? "stopped" : fit.converged ? "converged" : "not converged";
-    report.add_line(
-        fmt::format("{} values; kernel {}, method {}, engine {}", fit.values, fit.kernel, fit.method, fit.engine));
+    report.add_line(fmt::format("{} values, {} used for learning; kernel {}, method {}, engine {}", fit.values,
+                                fit.values_used, fit.kernel, fit.method, fit.engine));
     report.add_line(fmt::format("{} after {} iterations and {:.1f} s; free energy {:.10g}", outcome, fit.iterations,
                                 fit.seconds, fit.free_energy));
     for (const auto& [name, value] : fit.terms) {

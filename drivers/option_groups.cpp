@@ -82,6 +82,9 @@ void add_model_options(Options& options, ModelOptions& model) {
               settings.trend);
   options.flag("log", "Model the logarithms of positive outputs", model.log);
   options.flag("lonlat", "Two inputs are longitude and latitude, in degrees", model.lonlat);
+  options.flag("delays", "Look for delays between the outputs with a named kernel too", settings.delays);
+  options.add("learn-from", "auto|all|N", "How many values the kernel is learned from (default: auto)",
+              settings.learn_from);
   options.add("max-iterations", "N", "The most iterations in each stage", settings.max_iterations);
   options.add("kernel-draws", "N", "Kernels that a prediction averages over", settings.kernel_draws);
   add_block_options(options, settings.blocks);
@@ -119,6 +122,7 @@ void add_fit_options(Options& options, FitOptions& fit) {
   add_output_option(options, "The model file to write", fit.output);
   add_data_options(options, fit.data);
   add_model_options(options, fit.model);
+  options.path("start", "MODEL", "Start from this earlier fit of the same inputs and outputs", fit.start);
   add_batch_options(options, fit.batch);
   options.add("embed-limit", "MIB", "Copy training data up to this size into the model (default: 64)",
               fit.embed_limit_mib);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <vector>
 
 namespace ggpcm {
@@ -17,10 +19,25 @@ void check_choice(const char* flag, const std::string& value, const std::vector<
 
 void check_engine(const std::string& engine) { check_choice("--engine", engine, {"auto", "dense", "blocks", "grid"}); }
 
+Index most_values_to_learn_from(Index values, const std::string& learn_from) {
+  if (learn_from == "auto" || learn_from == "all") return values;
+  double count = 0;
+  const char* end = learn_from.data() + learn_from.size();
+  if (std::from_chars(learn_from.data(), end, count).ptr != end || !(count >= 1) || count != std::floor(count)) {
+    throw InputError(fmt::format("--learn-from is '{}'; give auto, all or a positive whole number", learn_from));
+  }
+  return static_cast<Index>(std::min(count, static_cast<double>(values)));
+}
+
 void check_choices(const ModelSettings& settings) {
   check_choice("--method", settings.method, {"structured", "map", "mean-field"});
   check_choice("--trend", settings.trend, {"auto", "none", "constant", "linear"});
   check_engine(settings.engine);
+  static_cast<void>(most_values_to_learn_from(0, settings.learn_from));
+  if (settings.method == "mean-field" &&
+      (settings.delays || (settings.learn_from != "auto" && settings.learn_from != "all"))) {
+    throw InputError("--delays and a number for --learn-from need --method structured or map");
+  }
 }
 
 }  // namespace ggpcm

@@ -4,6 +4,7 @@
 
 #include "ggpcm/engines/dense.hpp"
 #include "ggpcm/engines/grid.hpp"
+#include "inference/choices.hpp"
 
 namespace ggpcm {
 namespace {
@@ -18,17 +19,12 @@ double dense_size(const Layout& layout) {
 std::string engine_for_learning(const Layout& layout, const ModelSettings& settings) {
   if (settings.engine != "auto") return settings.engine;
   const double kLargestDense = 600;
-  if (dense_size(layout) <= kLargestDense) return "dense";
+  const bool everything = most_values_to_learn_from(layout.values, settings.learn_from) == layout.values;
+  if (everything && dense_size(layout) <= kLargestDense) return "dense";
   // Many whole records of moderate length: the grid engine sees them all for less than a subset of blocks costs.
   const Index cells = layout.axes == 1 && layout.on_lattice() ? layout.cells(0) : 0;
   const bool whole = layout.values == cells * layout.outputs * layout.replicates;
   return whole && cells >= 500 && cells <= 20'000 && layout.values >= 50'000 ? "grid" : "blocks";
-}
-
-bool edges_hide_noise(const Layout& layout, const Process& process) {
-  // The ends of n values leak K(0) / (2 n sin^2(pi nu)) into the periodogram.
-  const Vector leak = 20 * process.covariance.at_zero().diagonal() / static_cast<double>(layout.cells(0));
-  return (process.noise_variance.array() < leak.array()).any();
 }
 
 std::string engine_for_predicting(const Layout& layout, const ModelSettings& settings, Index targets) {

@@ -9,8 +9,6 @@ namespace ggpcm {
 
 /// The engine that learns the kernel: the user's, or the one that "auto" stands for.
 [[nodiscard]] std::string engine_for_learning(const Layout& layout, const ModelSettings& settings);
-/// Whether the circulant likelihood of a series is too blunt for this process.
-[[nodiscard]] bool edges_hide_noise(const Layout& layout, const Process& process);
 /// The engine that predicts at about `targets` points.
 [[nodiscard]] std::string engine_for_predicting(const Layout& layout, const ModelSettings& settings, Index targets);
 /// How many kernels a prediction averages over.

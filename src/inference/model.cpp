@@ -7,9 +7,9 @@
 #include "ggpcm/inference/mean_field.hpp"
 #include "inference/choices.hpp"
 #include "inference/engine_choice.hpp"
-#include "inference/kernel_fit.hpp"
-#include "inference/kernel_posterior.hpp"
-#include "inference/process_family.hpp"
+#include "inference/learner/kernel_posterior.hpp"
+#include "inference/learner/learner.hpp"
+#include "inference/learner/state.hpp"
 
 namespace ggpcm {
 namespace {
@@ -27,14 +27,20 @@ bool is_mean_field(const ModelSettings& settings) {
 
 FitResult fit_model(const Communicator& comm, Log& log, const Observations& data, const Layout& layout,
                     const ModelSettings& settings, const Record& resume, const Observer& observer) {
+  return fit_model(comm, log, {resume, observer}, data, layout, settings);
+}
+
+FitResult fit_model(const Communicator& comm, Log& log, const FitControl& control, const Observations& data,
+                    const Layout& layout, const ModelSettings& settings) {
   if (layout.values == 0) throw InputError("there are no observed values to fit");
-  if (is_mean_field(settings)) return fit_mean_field(comm, log, data, layout, settings, resume, observer);
-  return fit_kernel(comm, log, data, layout, settings, resume, observer);
+  if (!is_mean_field(settings)) return learner::learn(comm, log, control, data, layout, settings);
+  if (control.start) throw InputError("--start needs --method structured or map");
+  return fit_mean_field(comm, log, data, layout, settings, control.resume, control.observer);
 }
 
 std::unique_ptr<Posterior> load_posterior(const Layout& layout, const ModelSettings& settings, const Record& state) {
   if (is_mean_field(settings)) return load_mean_field(layout, settings, state);
-  return load_kernel_posterior(layout, settings, state);
+  return learner::load_kernel_posterior(layout, settings, state);
 }
 
 FitPlan plan_fit(const Layout& layout, const ModelSettings& settings, int ranks) {
@@ -45,11 +51,15 @@ FitPlan plan_fit(const Layout& layout, const ModelSettings& settings, int ranks)
                          ? "the grid engine cannot work on the sphere; use --engine blocks, or leave out --lonlat"
                          : "the grid engine needs points on an evenly spaced grid; use --engine blocks");
   }
-  const ProcessFamily family(settings, layout, {.linear = settings.trend == "linear"});
-  const Covariance covariance = family.at(family.start(), Detail::centre).covariance;
-  FitPlan plan{.engine = engine, .bytes_per_rank = engine_bytes_per_rank(engine, layout, ranks)};
-  plan.description = {fmt::format("kernel {}: {} components, {} parameters with noise and trend", settings.kernel.name,
-                                  covariance.terms().size(), family.size()),
+  const learner::ProcessFamily family(
+      settings, layout, {.linear = settings.trend == "linear", .noise_floor = Vector::Ones(layout.outputs)});
+  const learner::ProcessFamily whole(settings, layout, learner::with_every_filter(family));
+  const Covariance covariance = family.kernel().at(family.kernel().start(), Detail::centre);
+  FitPlan plan{
+      .engine = engine,
+      .bytes_per_rank = engine_bytes_per_rank(engine, layout, ranks) + learner::precision_bytes(whole, layout, ranks)};
+  plan.description = {fmt::format("kernel {}: {} components, up to {} parameters with noise and trend",
+                                  settings.kernel.name, covariance.terms().size(), whole.free().size()),
                       fmt::format("learning with the {} engine, predicting with the {} engine", engine,
                                   engine_for_predicting(layout, settings, 0))};
   if (engine == "blocks") {

@@ -6,8 +6,10 @@
 
 #include "ggpcm/parallel/profile.hpp"
 #include "jobs/early_checks.hpp"
+#include "jobs/fit_progress.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/training.hpp"
+#include "jobs/warm_start.hpp"
 
 namespace ggpcm {
 namespace {
@@ -51,6 +53,7 @@ FitSummary summarise(const SavedModel& model) {
   summary.method = model.options.settings.method;
   summary.engine = result.engine;
   summary.values = model.layout.values;
+  summary.values_used = result.values_used > 0 ? result.values_used : model.layout.values;
   if (!result.finished) return summary;
   for (const auto& [name, value] : result.state.part("terms").matrices) summary.terms[name] = value.sum();
   if (const auto term = summary.terms.find("expected_log_likelihood"); term != summary.terms.end()) {
@@ -86,19 +89,27 @@ FitSummary run_fit(const Communicator& comm, Log& log, const FitOptions& options
   for (const std::string& line : plan.description) log.note(line);
 
   Pacer pacer(comm, options.batch);
-  const Observer observer = [&](const Step& step) {
-    log.progress(fmt::format("{}: iteration {}, free energy {:.8g}, {:.0f} s", step.stage, step.iteration,
-                             step.free_energy + model.scaling.log_jacobian, pacer.seconds()));
-    return pacer.after_step([&] {
-      const PhaseTimer timer("checkpoint");
+  const auto save = [&] {
+    const PhaseTimer timer("checkpoint");
+    write_model(comm, checkpoint, model, embedded);
+  };
+  FitProgress progress(log, pacer, model.scaling.log_jacobian);
+  FitControl control{.resume = start.state, .interrupted = [&] { return progress.must_give_up_step(); }};
+  if (!options.start.empty() && start.state.empty()) control.start = read_warm_start(comm, options.start, model);
+  bool saved = false;
+  control.observer = [&](const Step& step) {
+    progress.show(step);
+    saved = !pacer.after_step([&] {
       model.result = {step.state(), step.free_energy, step.iteration, false, false, plan.engine};
-      write_model(comm, checkpoint, model, embedded);
+      save();
     });
+    return !saved;
   };
   {
     const PhaseTimer timer("fit");
-    model.result = fit_model(comm, log, training.data, model.layout, settings, start.state, observer);
+    model.result = fit_model(comm, log, control, training.data, model.layout, settings);
   }
+  if (!model.result.finished && !saved) save();
   log.clear_progress();
 
   if (model.result.finished) {

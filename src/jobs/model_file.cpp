@@ -49,6 +49,7 @@ void write_model(const Communicator& comm, const std::string& path, const SavedM
   record.put("result/finished", model.result.finished ? 1.0 : 0.0);
   record.put("result/converged", model.result.converged ? 1.0 : 0.0);
   record.put("result/engine", model.result.engine);
+  record.put("result/values_used", static_cast<double>(model.result.values_used));
   write_record_file(comm, path, record, training);
 }
 
@@ -75,6 +76,7 @@ SavedModel read_model(const Communicator& comm, const std::string& path) {
                   record.integer("result/finished") != 0,
                   record.integer("result/converged") != 0,
                   record.text("result/engine")};
+  if (record.has("result/values_used")) model.result.values_used = std::lround(record.number("result/values_used"));
   check_consistent(model, path);
   return model;
 }

@@ -35,6 +35,8 @@ void each_setting(Options& options, const Visit& visit) {
   visit("max-iterations", settings.max_iterations);
   visit("kernel-draws", settings.kernel_draws);
   visit("factorised", settings.factorised);
+  visit("learn-from", settings.learn_from);
+  visit("delays", settings.delays);
   visit("log", options.log);
   visit("lonlat", options.lonlat);
 }

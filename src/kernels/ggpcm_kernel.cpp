@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
+#include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/linalg/random.hpp"
 #include "kernels/component_term.hpp"
 #include "kernels/factories.hpp"
@@ -24,19 +26,15 @@ constexpr double kLevelSd = 1.0, kSlopeSd = 0.7, kAmplitudeSd = 1.2, kOutputAmpl
 constexpr double kRungShiftSd = 0.6, kSharedAnisotropySd = 1.0, kRungAnisotropySd = 0.4;
 constexpr double kSharedShearSd = 0.5, kRungShearSd = 0.25;
 constexpr double kLineLengthSd = 1.5, kCarrierHeadroom = 10;
-constexpr double kDelaySd = 1;  // in spacings
 // Medians of eps, and of the rungs' departure from the shared mixing.
 constexpr double kFilterSpread = 0.3, kMixingSpread = 0.5;
 
 class GgpcmKernel final : public Kernel {
  public:
-  GgpcmKernel(const KernelSettings& settings, const Layout& layout, const std::vector<SpectralLine>& lines,
-              const Vector& delays)
+  GgpcmKernel(const KernelSettings& settings, const Layout& layout, const std::vector<SpectralLine>& lines)
       : Kernel(layout.axes, layout.outputs),
         geometry_(settings, layout),
-        latents_(settings.latents > 0 ? settings.latents : std::min(layout.outputs, kUsualLatents)),
-        delays_(delays),
-        delay_sd_(kDelaySd * layout.spacing[0] + (delays.size() > 0 ? delays.cwiseAbs().maxCoeff() / 4 : 0)) {
+        latents_(settings.latents > 0 ? settings.latents : std::min(layout.outputs, kUsualLatents)) {
     const int rungs =
         settings.components > 0
             ? settings.components
@@ -45,24 +43,24 @@ class GgpcmKernel final : public Kernel {
     level_ = declare(Role::centre, 2);
     anisotropy_ = declare(Role::centre, geometry_.groups() > 1 ? geometry_.groups() : 0);
     shear_ = declare(Role::centre, geometry_.shears());
-    mixing_ = declare(Role::centre, outputs() > 1 ? starting_mixing(latents_) : Vector());
+    mixing_ = assign(declare(Role::centre, outputs() > 1 ? starting_mixing(latents_) : Vector()), -1, true);
     spread_ = declare(Role::spread, 2);
     for (int q = 0; q < rungs; ++q) {
       Component rung{.latents = latents_, .amplitude = 1 / std::sqrt(rungs), .height = q - (rungs - 1) / 2.0};
       for (int g = 0; g < geometry_.groups(); ++g) {
         rung.lengths.push_back(geometry_.length_at(g, rungs > 1 ? q / (rungs - 1.0) : 0.5));
       }
-      rung.mixing = declare(Role::centre, outputs() > 1 ? outputs() * latents_ : 0);
+      rung.mixing = of_next_term(declare(Role::centre, outputs() > 1 ? outputs() * latents_ : 0), true);
       add(std::move(rung), settings, layout);
     }
-    delay_ = declare(Role::centre, delays.size());
     for (const SpectralLine& line : lines) {
       Component component{.latents = latents_, .amplitude = std::sqrt(line.variance), .line = line};
       component.lengths.resize(geometry_.groups());
       for (int a = 0; a < axes(); ++a) component.lengths[geometry_.group(a)] = line.length[a];
       component.mixing = declare(Role::centre, outputs() > 1 ? starting_mixing(latents_) : Vector());
       declare(Role::centre, outputs() > 1 ? outputs() * latents_ : 0);
-      component.frequency = declare(Role::centre, axes());
+      of_next_term(component.mixing, true);
+      component.frequency = of_next_term(declare(Role::centre, axes()));
       add(std::move(component), settings, layout);
     }
   }
@@ -71,13 +69,35 @@ class GgpcmKernel final : public Kernel {
     return build(parameters, Detail::full, delays);
   }
 
+  /// B B^T is the correlations, or their leading part. Reordering the outputs only reorders and rotates such a B.
+  [[nodiscard]] Vector start_for(const Matrix& correlations) const override {
+    Vector parameters = start();
+    if (outputs() == 1) return parameters;
+    const SymmetricEigen eigen = symmetric_eigen(correlations);
+    const Index rank = std::min(latents_, outputs());
+    Matrix mixing = starting_mixing(latents_).reshaped(outputs(), latents_) / 10;  // for columns beyond the rank
+    mixing.leftCols(rank) =
+        eigen.vectors.rightCols(rank) * (latents_ * eigen.values.tail(rank)).cwiseSqrt().asDiagonal();
+    parameters.segment(mixing_, mixing.size()) = mixing.reshaped();
+    for (const Component& c : components_) {
+      if (c.is_line()) parameters.segment(c.mixing, mixing.size()) = mixing.reshaped();
+    }
+    return parameters;
+  }
+
+  /// A term whose parameters are NaN has been left out.
   [[nodiscard]] std::vector<std::string> limits_reached(const Vector& parameters) const override {
-    const Reals p(parameters.begin(), parameters.end());
-    const Terms terms = build(p, Detail::full);
-    const double total = Covariance(axes(), outputs(), terms).at_zero().trace();
+    const Vector known = parameters.array().isNaN().select(0.0, parameters);
+    const Reals p(known.begin(), known.end());
+    std::vector<double> variances;
+    for (const auto& term : build(p, Detail::full)) {
+      const bool left_out = std::isnan(parameters[components_[variances.size()].scale]);
+      variances.push_back(left_out ? 0 : Covariance(axes(), outputs(), {term}).at_zero().trace());
+    }
+    const double total = std::reduce(variances.begin(), variances.end());
     double too_long = 0, too_short = 0;  // shares of the variance
     for (std::size_t q = 0; q < components_.size() && !components_[q].is_line(); ++q) {
-      const double share = Covariance(axes(), outputs(), {terms[q]}).at_zero().trace() / total;
+      const double share = variances[q] / total;
       const Reals lengths = lengths_of(components_[q], p);
       bool all_long = true, any_short = false;
       for (int g = 0; g < geometry_.groups(); ++g) {
@@ -141,6 +161,10 @@ class GgpcmKernel final : public Kernel {
     return widths;
   }
 
+  Index of_next_term(Index first, bool by_output = false) {
+    return assign(first, static_cast<int>(components_.size()), by_output);
+  }
+
   void add(Component component, const KernelSettings& settings, const Layout& layout) {
     component.half_width = half_widths(component, settings, layout);
     const Index points = lattice_points(component.half_width);
@@ -152,12 +176,14 @@ class GgpcmKernel final : public Kernel {
       component.window[m] = std::exp(-2 * square);
     }
     component.window.normalize();
-    component.scale = declare(Role::centre, outputs() > 1 ? 1 + outputs() : 1);
-    component.length = declare(Role::centre, geometry_.groups() > 1 ? 1 + geometry_.groups() : 1);
-    component.shear = declare(Role::centre, geometry_.shears());
-    component.own = declare(Role::centre, has_own_parts() ? outputs() : 0);
+    component.scale = of_next_term(declare(Role::centre, 1));
+    of_next_term(declare(Role::centre, outputs() > 1 ? outputs() : 0), true);
+    component.length = of_next_term(declare(Role::centre, geometry_.groups() > 1 ? 1 + geometry_.groups() : 1));
+    component.shear = of_next_term(declare(Role::centre, geometry_.shears()));
+    component.own = of_next_term(declare(Role::centre, has_own_parts() ? outputs() : 0), true);
     const Index parts = component.is_line() ? 2 : 1;
     component.filter = declare(Role::filter, points > 1 ? parts * points * component.latents * component.latents : 0);
+    of_next_term(component.filter);
     components_.push_back(std::move(component));
   }
 
@@ -251,7 +277,6 @@ class GgpcmKernel final : public Kernel {
         const double width = 1 / (2 * std::numbers::pi * c.line.length[a]);
         term.carrier.push_back(geometry_.on_sphere(a) ? Real(0) : c.line.frequency[a] + width * p[c.frequency + a]);
       }
-      for (Index i = 0; i < delays_.size(); ++i) term.delays.push_back(delays_[i] + delay_sd_ * p[delay_ + i]);
       terms.push_back(make_component_term(term));
     }
     return terms;
@@ -259,10 +284,7 @@ class GgpcmKernel final : public Kernel {
 
   Geometry geometry_;
   int latents_;
-  Vector delays_;
-  double delay_sd_;
-  Index level_ = 0, anisotropy_ = 0, shear_ = 0, mixing_ = 0, spread_ = 0,
-        delay_ = 0;  // where the shared parameters begin
+  Index level_ = 0, anisotropy_ = 0, shear_ = 0, mixing_ = 0, spread_ = 0;  // where the shared parameters begin
   std::vector<Component> components_;
 };
 
@@ -270,12 +292,7 @@ class GgpcmKernel final : public Kernel {
 
 std::unique_ptr<Kernel> make_ggpcm_kernel(const KernelSettings& settings, const Layout& layout,
                                           const std::vector<SpectralLine>& lines) {
-  return std::make_unique<GgpcmKernel>(settings, layout, lines, Vector());
-}
-
-std::unique_ptr<Kernel> make_delayed_ggpcm_kernel(const KernelSettings& settings, const Layout& layout,
-                                                  const std::vector<SpectralLine>& lines, const Vector& delays) {
-  return std::make_unique<GgpcmKernel>(settings, layout, lines, delays);
+  return std::make_unique<GgpcmKernel>(settings, layout, lines);
 }
 
 }  // namespace ggpcm

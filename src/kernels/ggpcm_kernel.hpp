@@ -8,10 +8,4 @@ namespace ggpcm {
 [[nodiscard]] std::unique_ptr<Kernel> make_ggpcm_kernel(const KernelSettings& settings, const Layout& layout,
                                                         const std::vector<SpectralLine>& lines);
 
-/// The same on one axis, with each output's filters centred on a learned delay. `delays` are their starting values.
-/// Their parameters come after the rungs' and before the lines'.
-[[nodiscard]] std::unique_ptr<Kernel> make_delayed_ggpcm_kernel(const KernelSettings& settings, const Layout& layout,
-                                                                const std::vector<SpectralLine>& lines,
-                                                                const Vector& delays);
-
 }  // namespace ggpcm

@@ -54,8 +54,7 @@ def test_a_fit_resumes_on_other_ranks_to_the_same_result(ggpcm, method):
     assert not Path("model.h5").exists() and np.isfinite(means(ggpcm, CHECKPOINT)).all()
     last = ggpcm.json(*fit)
     assert last["resumed_from"] == second["iterations"] and not CHECKPOINT.exists()
-    if method != "structured":  # whose free energy is a Monte Carlo estimate
-        assert last["free_energy"] == pytest.approx(whole["free_energy"], abs=1)
+    assert last["free_energy"] == pytest.approx(whole["free_energy"], abs=1 if method == "mean-field" else 0.1)
     np.testing.assert_allclose(means(ggpcm), expected, atol=0.1)
 
 
@@ -67,7 +66,7 @@ def test_the_stochastic_stage_resumes_exactly(ggpcm):
     fit = [*FIT, "--max-iterations", 80, "--resume"]
     whole = ggpcm.json(*fit)
     job = start(ggpcm, *fit, *EVERY_STEP, until=CHECKPOINT)
-    while stage() != "filters":
+    while stage() != "average":
         time.sleep(0.002)
     job.terminate()
     job.communicate(timeout=120)

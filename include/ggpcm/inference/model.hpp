@@ -24,6 +24,7 @@ struct ModelSettings {
   int kernel_draws = 0;     ///< how many kernels a prediction averages over
   bool factorised = false;  ///< mean-field: the fully factorised q instead of one that is joint over the excitations
   std::string learn_from = "auto";  ///< auto, all, or a number of values
+  bool delays = false;              ///< propose delays between the outputs, whatever the kernel
 };
 
 /// What a method reports after each iteration, identically on every rank.
@@ -58,8 +59,7 @@ struct WarmStart {
   ModelSettings settings;
   Layout layout;
   Record state;
-  Vector axis_ratio;    ///< per axis, the working length now of a unit length then
-  Vector output_ratio;  ///< the same per output
+  Vector axis_ratio;  ///< per axis, the working length now of a unit length then
 };
 
 /// What a caller may add to a fit.

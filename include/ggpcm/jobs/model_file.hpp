@@ -8,7 +8,7 @@
 
 namespace ggpcm {
 
-inline constexpr int kModelFormatVersion = 1;
+inline constexpr int kModelFormatVersion = 2;
 
 /// The version of this library.
 [[nodiscard]] std::string version();

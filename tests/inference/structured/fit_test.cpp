@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "ggpcm/inference/kernel_summary.hpp"
-#include "inference/fit_state.hpp"
+#include "inference/learner/state.hpp"
 #include "inference/structured/series.hpp"
 
 namespace ggpcm::testing {
@@ -11,7 +11,9 @@ constexpr double kCycle = 2 * std::numbers::pi, kDelay = 0.043;
 
 double delayed_pair(double t, int output) { return smooth_noise(t - kDelay * output, 10, 1); }
 
-Structure structure_of(const FitResult& fit) { return FitState::from_record(fit.state).best.structure; }
+using learner::Structure;
+
+Structure structure_of(const FitResult& fit) { return learner::Candidate::from_record(fit.state).structure; }
 
 TEST(StructuredFit, DoesNotDependOnTheRankCount) {
   const ModelSettings settings{.engine = "blocks", .blocks = {8, 24}, .max_iterations = 6};
@@ -34,18 +36,44 @@ TEST(StructuredFit, KeepsTheSameLineOnAnyRankCount) {
   EXPECT_NEAR(shared.lines[0].frequency[0], serial.lines[0].frequency[0], 1e-3);
 }
 
-TEST(SerialStructuredFit, ResumesFromEveryStage) {
+TEST(SerialStructuredFit, ResumesFromEveryStageToTheSameResult) {
   Series series(alone(), 60, 2, delayed_pair);
   const ModelSettings settings{.kernel = {.components = 2, .filter_points = {3}}};
   std::map<std::string, Record> states;
   const FitResult whole = series.fit(settings, {}, [&](const Step& step) {
-    if (!states.contains(step.stage)) states[step.stage] = step.state();
+    states[step.stage] = step.state();
     return true;
   });
-  ASSERT_TRUE(states.contains("centre") && states.contains("delays") && states.contains("filters"));
-  for (const auto& [stage, state] : states) {
-    EXPECT_NEAR(series.fit(settings, state).free_energy, whole.free_energy, stage == "filters" ? 1e-9 : 8) << stage;
+  for (const char* stage : {"climb", "search", "trying delays between the outputs", "average"}) {
+    ASSERT_TRUE(states.contains(stage)) << stage;
+    const FitResult resumed = series.fit(settings, states[stage]);
+    EXPECT_NEAR(resumed.free_energy, whole.free_energy, 1e-9) << stage;
+    EXPECT_EQ(resumed.iterations, whole.iterations) << stage;
   }
+}
+
+TEST(StructuredFit, GivesUpAPassAndResumesFromItsLastStep) {
+  Series series(world(), 200, 1, delayed_pair);
+  const ModelSettings settings{.method = "map", .engine = "blocks", .blocks = {8, 24}};
+  int steps = 0;
+  const FitControl control{.observer = [&](const Step&) { return ++steps > 0; },
+                           .interrupted = [&] { return steps == 2 && series.comm.rank() == series.comm.size() - 1; }};
+  const FitResult stopped = fit_model(series.comm, series.log, control, series.data, series.layout, settings);
+  EXPECT_FALSE(stopped.finished);
+  EXPECT_EQ(steps, 2);
+  EXPECT_NEAR(series.fit(settings, stopped.state).free_energy, series.fit(settings).free_energy, 1e-9);
+}
+
+TEST(StructuredFit, LearnsFromAsManyValuesAsItIsTold) {
+  Series series(world(), 20'000, 1, [](double t, int) { return std::sin(400 * t + 30 * std::sin(37 * t)); });
+  ModelSettings settings{.kernel = {.name = "icm"}, .method = "map", .engine = "blocks", .blocks = {8, 16}};
+  const FitResult all = series.fit(settings);
+  settings.learn_from = "3000";
+  const FitResult part = series.fit(settings);
+  EXPECT_EQ(all.values_used, 20'000);
+  EXPECT_NEAR(part.values_used, 3000, 150);
+  EXPECT_NEAR(part.free_energy, all.free_energy, 0.03 * 20'000);  // it still estimates that of all the data
+  EXPECT_NEAR(std::sqrt(load_posterior(series.layout, settings, part.state)->noise_variance()[0]), 0.1, 0.01);
 }
 
 TEST(SerialStructuredFit, LearnsADelayWithItsPhaseAndBand) {

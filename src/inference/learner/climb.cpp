@@ -1,0 +1,145 @@
+#include "inference/learner/climb.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace ggpcm::learner {
+namespace {
+
+constexpr double kTrustRadius = 1;  // in prior deviations, over which the map from parameters bends
+constexpr int kFewestSteps = 4, kMostSteps = 30, kMostRetreats = 8;
+
+/// The BFGS update of a precision.
+class Secants {
+ public:
+  explicit Secants(const Precision& precision) : precision_(precision) {}
+
+  void add(Vector step, Vector fall_of_gradient) {
+    if (step.dot(fall_of_gradient) <= 1e-10 * step.squaredNorm()) return;
+    scale_ = std::min(1.0, step.dot(fall_of_gradient) / fall_of_gradient.dot(precision_.solve(fall_of_gradient)));
+    pairs_.emplace_back(std::move(step), std::move(fall_of_gradient));
+  }
+
+  [[nodiscard]] Vector solve(Vector b) const {
+    std::vector<double> weights(pairs_.size());
+    for (std::size_t k = pairs_.size(); k-- > 0;) {
+      const auto& [step, fall] = pairs_[k];
+      weights[k] = step.dot(b) / step.dot(fall);
+      b -= weights[k] * fall;
+    }
+    b = scale_ * precision_.solve(b);
+    for (std::size_t k = 0; k < pairs_.size(); ++k) {
+      const auto& [step, fall] = pairs_[k];
+      b += (weights[k] - fall.dot(b) / step.dot(fall)) * step;
+    }
+    return b;
+  }
+
+ private:
+  const Precision& precision_;
+  std::vector<std::pair<Vector, Vector>> pairs_;
+  double scale_ = 1;
+};
+
+/// Shortens the step until it gains, and takes it. Returns the share of it that was taken.
+double take_step(Objective& objective, const ProcessFamily& family, const Vector& step, Vector& parameters,
+                 Evaluation& here) {
+  const double slope = here.gradient.dot(step);
+  double share = std::min(1.0, kTrustRadius / step.cwiseAbs().maxCoeff());
+  for (int retreat = 0; retreat < kMostRetreats; ++retreat) {
+    Vector moved = parameters;
+    moved(family.free()) += share * step;
+    try {
+      Evaluation there = objective.at(family, {moved});
+      const double gain = there.value - here.value;
+      if (gain > 1e-4 * share * slope) {
+        parameters = std::move(moved);
+        here = std::move(there);
+        return share;
+      }
+      share *= std::clamp(share * slope / (2 * (share * slope - gain)), 0.2, 0.5);  // the top of a parabola
+    } catch (const NumericalError&) {
+      share *= 0.2;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+double Climb::tolerance() const { return 0.05 + 0.01 * determined + 1e-5 * static_cast<double>(values); }
+
+Round climb_round(Objective& objective, const ProcessFamily& family, const RoundLimits& limits, Vector& parameters,
+                  Climb& climb) {
+  Evaluation here = objective.at(family, {parameters});
+  if (climb.rows == 0) {
+    const auto largest = std::ranges::max(groups_of(family), {}, &std::vector<Index>::size).size();
+    climb.rows =
+        score_rows(static_cast<double>(std::min<Index>(static_cast<Index>(largest), here.values / 8)) / 2, family);
+  }
+  Precision precision = objective.precision(family, {parameters}, climb.rows);
+  climb.occam_penalty = precision.log_determinant() / 2;
+  const Index rows = std::exchange(climb.rows, score_rows(precision.determined().maxCoeff(), family));
+  climb.determined = precision.determined().sum();
+  climb.values = here.values;
+  climb.value = here.value;
+
+  const double tolerance = climb.tolerance() + limits.tolerance * climb.determined;
+  const double promise = here.gradient.dot(precision.solve(here.gradient)) / 2;
+  Round round{.first_value = here.value, .added_penalty = precision.occam_penalty(limits.added)};
+  const auto is_hopeless = [&](double gain) {
+    return here.value + 2 * gain - round.added_penalty < limits.least_evidence;
+  };
+  round.hopeless = is_hopeless(promise);
+  climb.converged = promise < tolerance;
+  if (!climb.converged && !round.hopeless) {
+    // As many steps as cost what the information did.
+    const auto balanced = static_cast<int>(static_cast<double>(rows) / objective.rows_per_pass());
+    const int steps = std::min(limits.most_steps, std::clamp(2 * balanced, kFewestSteps, kMostSteps));
+    if (climb.damping > 0) precision.damp(climb.damping);
+    Secants curvature(precision);
+    int shortened = 0;
+    bool stalled = false;
+    while (std::ssize(round.values) < steps && !stalled && !round.hopeless) {
+      const Vector gradient = here.gradient, step = curvature.solve(gradient);
+      const double before = here.value, share = take_step(objective, family, step, parameters, here);
+      round.values.push_back(here.value);
+      shortened += share < 1 ? 1 : 0;
+      curvature.add(share * step, gradient - here.gradient);
+      const double left = here.gradient.dot(curvature.solve(here.gradient)) / 2;
+      stalled = share == 0 || (left < tolerance / 4 && here.value - before < tolerance);
+      round.hopeless = is_hopeless(std::max(promise - (here.value - climb.value), 2 * (left + here.value - before)));
+    }
+    // After a long way the information is stale, and a stall may be its fault.
+    const double gain = here.value - climb.value;
+    climb.converged = stalled ? gain < 4 * tolerance : gain < tolerance && std::ssize(round.values) >= kFewestSteps;
+    climb.damping =
+        2 * shortened > std::ssize(round.values) ? std::min(4 * climb.damping + 1, 100.0) : climb.damping / 4;
+    if (climb.damping < 0.1) climb.damping = 0;
+    climb.value = here.value;
+  }
+  if (round.values.empty()) round.values.push_back(here.value);
+  climb.steps += static_cast<int>(round.values.size());
+  return round;
+}
+
+Record Climb::to_record() const {
+  Record record;
+  record.put("damping", damping);
+  record.put("determined", determined);
+  record.put("rows", static_cast<double>(rows));
+  record.put("steps", steps);
+  record.put("converged", converged ? 1.0 : 0.0);
+  record.put("value", value);
+  record.put("occam_penalty", occam_penalty);
+  record.put("values", static_cast<double>(values));
+  return record;
+}
+
+Climb Climb::from_record(const Record& record) {
+  return {record.number("damping"),       record.number("determined"),         record.integer("rows"),
+          record.integer("steps"),        record.number("converged") != 0,     record.number("value"),
+          record.number("occam_penalty"), std::lround(record.number("values"))};
+}
+
+}  // namespace ggpcm::learner

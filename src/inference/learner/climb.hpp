@@ -1,0 +1,47 @@
+// Fisher scoring: steps (1 + I)^-1 (g - z) towards the mode of the posterior, in rounds that each measure I afresh.
+// Within a round, secant pairs correct I for what it misses of the true curvature.
+#pragma once
+
+#include "inference/learner/objective.hpp"
+
+namespace ggpcm::learner {
+
+/// All that one round hands to the next.
+struct Climb {
+  double damping = 1;     ///< added to the precision, where steps have proved too long
+  double determined = 0;  ///< how many directions the data determine
+  Index rows = 0;         ///< of scores, for the next round; 0 before the first
+  int steps = 0;
+  bool converged = false;
+  double value = 0;          ///< of the log posterior
+  double occam_penalty = 0;  ///< log |1 + I| / 2
+  Index values = 0;          ///< in the batch
+
+  /// Laplace's approximation to log p(batch).
+  [[nodiscard]] double evidence() const { return value - occam_penalty; }
+  /// A gain that is not worth more steps: a small part of the d / 2 nats by which a draw lies below the mode.
+  [[nodiscard]] double tolerance() const;
+
+  [[nodiscard]] Record to_record() const;
+  [[nodiscard]] static Climb from_record(const Record& record);
+};
+
+struct RoundLimits {
+  int most_steps = 0;
+  double tolerance = 0;  ///< beyond Climb::tolerance, in nats for each determined direction
+  /// For a trial: the places of its new parameters, and what its value less their Occam penalty must reach.
+  std::vector<Index> added;
+  double least_evidence = -HUGE_VAL;
+};
+
+struct Round {
+  std::vector<double> values;  ///< after each step; or, without steps, where it began
+  double first_value = 0;
+  double added_penalty = 0;  ///< where it began
+  bool hopeless = false;     ///< whether it gave up on the least evidence
+};
+
+[[nodiscard]] Round climb_round(Objective& objective, const ProcessFamily& family, const RoundLimits& limits,
+                                Vector& parameters, Climb& climb);
+
+}  // namespace ggpcm::learner

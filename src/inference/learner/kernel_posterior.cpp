@@ -1,0 +1,143 @@
+#include "inference/learner/kernel_posterior.hpp"
+
+#include <fmt/core.h>
+
+#include "inference/engine_choice.hpp"
+#include "inference/learner/format_1.hpp"
+#include "inference/learner/state.hpp"
+
+namespace ggpcm::learner {
+namespace {
+
+constexpr int kSummaryDraws = 32;
+constexpr double kProbeStep = 1e-3;
+
+/// Chooses its engine when it learns how many targets there are.
+class DeferredPredictor final : public Predictor {
+ public:
+  DeferredPredictor(const Communicator& comm, Log& log, const Observations& data, const Layout& layout,
+                    ModelSettings settings, std::vector<Process> processes)
+      : comm_(comm),
+        log_(log),
+        data_(data),
+        layout_(layout),
+        settings_(std::move(settings)),
+        processes_(std::move(processes)) {}
+
+  Prediction predict(const Targets& targets, Moments moments) override {
+    return use(engine_for_predicting(layout_, settings_, comm_.sum(targets.size()))).predict(targets, moments);
+  }
+
+  RowMatrix draw(const Targets& targets, Index number, const Random& random) override {
+    Layout joint = layout_;  // a joint draw factorises the targets' covariance too
+    joint.values += comm_.sum(targets.size()) * layout_.outputs;
+    return use(engine_for_predicting(joint, settings_, 0)).draw(targets, number, random);
+  }
+
+ private:
+  Predictor& use(const std::string& name) {
+    if (!predictor_) {
+      if (settings_.engine == "auto") log_.note(fmt::format("predicting with the {} engine", name));
+      engine_ = make_engine(name, comm_, log_, data_, layout_, settings_.blocks);
+      predictor_ = engine_->condition(std::move(processes_));
+    }
+    return *predictor_;
+  }
+
+  const Communicator& comm_;
+  Log& log_;
+  const Observations& data_;
+  const Layout& layout_;
+  ModelSettings settings_;
+  std::vector<Process> processes_;
+  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Predictor> predictor_;
+};
+
+using Draws = std::function<std::vector<Vector>(int count)>;
+
+/// Pairs about the mean: first the fit's own deviations, then random combinations of them.
+Draws draws_of(const ProcessFamily& family, const State& state) {
+  const Matrix& kept = state.averaging.deviations;
+  if ((kept.size() > 0 && kept.rows() != std::ssize(family.free())) ||
+      (state.probes.size() > 0 && state.probes.rows() != family.size())) {
+    throw InputError("the saved model is damaged: its posterior has the wrong size");
+  }
+  return [family, mean = state.best.parameters, kept](int count) {
+    if (kept.size() == 0 || count == 1) return std::vector{mean};
+    Matrix weights = Random(3).normals(kept.cols(), (count + 1) / 2) / std::sqrt(kept.cols());
+    weights.leftCols(std::min(kept.cols(), weights.cols())).setIdentity();
+    std::vector<Vector> draws = antithetic_draws(family, mean, kept * weights);
+    draws.resize(count);
+    return draws;
+  };
+}
+
+class KernelPosterior final : public Posterior {
+ public:
+  KernelPosterior(const Layout& layout, const ModelSettings& settings, const Candidate& mean, Draws draws,
+                  Matrix probes)
+      : settings_(settings),
+        family_(settings, layout, mean.structure),
+        mean_(mean.parameters),
+        draws_(std::move(draws)),
+        probes_(std::move(probes)) {
+    settings_.kernel_draws = kernel_draws_for(layout, settings);
+  }
+
+  [[nodiscard]] std::unique_ptr<Predictor> condition(const Communicator& comm, Log& log, const Observations& data,
+                                                     const Layout& layout) const override {
+    std::vector<Process> processes;
+    for (const Vector& draw : draws_(settings_.kernel_draws)) processes.push_back(family_.at(draw));
+    return std::make_unique<DeferredPredictor>(comm, log, data, layout, settings_, std::move(processes));
+  }
+
+  [[nodiscard]] KernelEnsemble kernels() const override {
+    KernelEnsemble ensemble{.probe_step = kProbeStep};
+    for (const Vector& draw : draws_(kSummaryDraws)) ensemble.draws.push_back(covariance(draw));
+    for (const auto& probe : probes_.colwise()) {
+      ensemble.probes.push_back(covariance(mean_ + kProbeStep * probe));
+    }
+    if (!ensemble.probes.empty()) ensemble.anchor.push_back(covariance(mean_));
+    return ensemble;
+  }
+
+  [[nodiscard]] std::vector<Covariance> mixed_kernels() const override {
+    std::vector<Covariance> mixed;
+    for (const Vector& draw : draws_(settings_.kernel_draws)) mixed.push_back(covariance(draw));
+    return mixed;
+  }
+
+  [[nodiscard]] Vector noise_variance() const override {
+    const std::vector<Vector> all = draws_(settings_.kernel_draws);
+    Vector sum = 0 * family_.noise_variance(all[0]);
+    for (const Vector& draw : all) sum += family_.noise_variance(draw);
+    return sum / all.size();
+  }
+
+ private:
+  [[nodiscard]] Covariance covariance(const Vector& parameters) const {
+    return family_.at(parameters).covariance.without_gradient();
+  }
+
+  ModelSettings settings_;
+  ProcessFamily family_;
+  Vector mean_;
+  Draws draws_;
+  Matrix probes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Posterior> load_kernel_posterior(const Layout& layout, const ModelSettings& settings,
+                                                 const Record& state) {
+  if (is_format_1(state)) {
+    Format1 old = read_format_1(layout, settings, state);
+    return std::make_unique<KernelPosterior>(layout, settings, old.mean, std::move(old.draws), std::move(old.probes));
+  }
+  const State fit = State::from_record(state);
+  Draws draws = draws_of({settings, layout, fit.best.structure}, fit);
+  return std::make_unique<KernelPosterior>(layout, settings, fit.best, std::move(draws), fit.probes);
+}
+
+}  // namespace ggpcm::learner

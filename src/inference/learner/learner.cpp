@@ -1,0 +1,263 @@
+#include "inference/learner/learner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "inference/learner/format_1.hpp"
+#include "inference/learner/schedule.hpp"
+#include "inference/learner/warm_start.hpp"
+#include "inference/proposals/proposal.hpp"
+
+namespace ggpcm::learner {
+namespace {
+
+constexpr int kStageSteps = 1000;
+constexpr Index kProbes = 48;
+constexpr double kNarrowPosterior = 0.01;  // nats a value
+constexpr double kCheapWork = 3e5;         // values times parameters
+
+class Learner {
+ public:
+  Learner(const Communicator& comm, Log& log, const FitControl& control, const Observations& data, const Layout& layout,
+          const ModelSettings& settings)
+      : comm_(comm),
+        log_(log),
+        layout_(layout),
+        settings_(settings),
+        most_steps_(settings.max_iterations > 0 ? settings.max_iterations : kStageSteps),
+        schedule_(layout, settings),
+        summary_(comm, data, layout, settings),
+        objective_(comm, log, data, layout, settings, control.interrupted),
+        state_(first_state(control)) {}
+
+  [[nodiscard]] const State& state() const { return state_; }
+
+  /// One round of steps. If it is interrupted, the state stays as it was.
+  void advance() {
+    State next = state_;
+    if (next.stage == Stage::climb)
+      climb(next);
+    else if (next.stage == Stage::search)
+      search(next);
+    else
+      average(next);
+    for (std::size_t k = state_.kept.size(); k < next.kept.size(); ++k) {
+      log_.note(fmt::format("keeping {}, which gains {:.1f} nats", next.kept[k], next.gains[k]));
+    }
+    state_ = std::move(next);
+  }
+
+  [[nodiscard]] Step step() const {
+    const std::string stage = state_.trial ? "trying " + state_.trial->description : name_of(state_.stage);
+    return {stage, static_cast<int>(state_.history.size()), state_.free_energy, [this] { return state_.to_record(); },
+            schedule_.share_done(state_, static_cast<int>(proposals().size()), averages(state_))};
+  }
+
+  [[nodiscard]] FitResult result() const {
+    const bool finished = state_.stage == Stage::done;
+    if (finished) {
+      for (const auto& limit : family_of(state_.best).limits_reached(state_.best.parameters)) log_.warn(limit);
+    }
+    return {state_.to_record(), state_.free_energy,           static_cast<int>(state_.history.size()),
+            finished,           finished && state_.converged, objective_.engine_name(),
+            state_.climb.values};
+  }
+
+ private:
+  [[nodiscard]] ProcessFamily family_of(const Candidate& candidate) const {
+    return {settings_, layout_, candidate.structure};
+  }
+
+  [[nodiscard]] State first_state(const FitControl& control) const {
+    if (!control.resume.empty() && !is_format_1(control.resume)) return State::from_record(control.resume);
+    State state{.best = cold_start(settings_, layout_, summary_)};
+    if (!control.resume.empty()) {
+      state.best =
+          warm_start({settings_, layout_, control.resume, Vector::Ones(layout_.axes)}, settings_, layout_, summary_);
+      state.history = control.resume.numbers("history");
+    } else if (control.start) {
+      state.best = warm_start(*control.start, settings_, layout_, summary_);
+    }
+    const ProcessFamily family = family_of(state.best);
+    state.batch = schedule_.first_batch(family);
+    state.metric = family.at(state.best.parameters).covariance.metric(layout_.spacing);
+    return state;
+  }
+
+  /// Plugging in the mode costs about d / 2 n nats on each new value.
+  [[nodiscard]] bool averages(const State& state) const {
+    return settings_.method == "structured" &&
+           state.climb.determined / 2 >
+               kNarrowPosterior * static_cast<double>(std::max(state.climb.values, state.batch));
+  }
+
+  void record(State& state, const std::vector<double>& values) const {
+    const double scale = static_cast<double>(layout_.values) / static_cast<double>(state.climb.values);
+    for (const double value : values) state.history.push_back(state.free_energy = scale * value);
+  }
+
+  void climb(State& state) {
+    const ProcessFamily family = family_of(state.best);
+    const Matrix metric = family.at(state.best.parameters).covariance.metric(layout_.spacing);
+    if (!metrics_resemble(metric, state.metric)) state.metric = metric;  // a new one costs a search for neighbours
+    objective_.settle(state.batch, state.metric, family, state.best.parameters);
+    const RoundLimits limits{most_steps_ - state.climb.steps, schedule_.tolerance(state)};
+    const Round round = climb_round(objective_, family, limits, state.best.parameters, state.climb);
+    state.gain_on_batch += state.climb.value - round.first_value;
+    state.batch = std::max(state.batch, state.climb.values == layout_.values ? layout_.values : 0);
+    record(state, round.values);
+    if (!state.climb.converged && state.climb.steps < most_steps_) return;
+    state.converged = state.climb.converged;
+    if (schedule_.searches(state)) {
+      state.stage = Stage::search;
+    } else {
+      grow(state);
+    }
+  }
+
+  void grow(State& state) const {
+    state.batch = schedule_.next_batch(state.batch);
+    ++state.doublings;
+    state.stage = Stage::climb;
+    state.gain_on_batch = 0;
+    state.climb.steps = state.proposal = state.cycles = 0;
+    state.kept_before = static_cast<int>(state.kept.size());
+  }
+
+  void search(State& state) {
+    const ProcessFamily family = family_of(state.best);
+    objective_.settle(state.batch, state.metric, family, state.best.parameters);
+    const bool cheap = static_cast<double>(layout_.values) * static_cast<double>(family.free().size()) < kCheapWork;
+    const Situation situation{comm_,    layout_,     settings_,
+                              summary_, objective_,  state.best,
+                              family,   state.climb, schedule_.may_be_last(state.batch),
+                              cheap};
+    while (!state.trial && state.proposal < std::ssize(proposals())) {
+      state.trial = proposals()[state.proposal](situation);
+      if (!state.trial) ++state.proposal;
+    }
+    if (state.trial) return judge(state, family);
+
+    const bool changed = std::ssize(state.kept) > state.kept_before;
+    state.kept_before = static_cast<int>(state.kept.size());
+    state.cycles += changed ? 1 : 0;
+    if (changed && cheap) {
+      state.proposal = 0;
+    } else if (!schedule_.is_last(state)) {
+      grow(state);
+    } else if (averages(state)) {
+      state.stage = Stage::average;
+      state.best.structure.spreads = true;
+      state.climb.steps = 0;
+    } else {
+      finish(state);
+    }
+  }
+
+  /// Climbs the trial for a round. It is kept once its evidence is the higher, and dropped once it cannot be. The
+  /// parameters that both models have are taken to cost both the same Occam penalty: along the ridges that the data
+  /// leave flat, that penalty changes by more than most trials gain.
+  void judge(State& state, const ProcessFamily& incumbent) {
+    Trial& trial = *state.trial;
+    const ProcessFamily family = family_of(trial.candidate);
+    const bool first = trial.climb.steps == 0;
+    if (first) {
+      trial.climb.rows = std::max(trial.climb.rows, state.climb.rows);
+      trial.rival = objective_.at(incumbent, {state.best.parameters}).value;
+      if (const std::vector<Index> removed = incumbent.places_beyond(family); !removed.empty()) {
+        trial.rival -=
+            objective_.precision(incumbent, {state.best.parameters}, state.climb.rows).occam_penalty(removed);
+      }
+    }
+    // What the fit has left to gain is no merit of the trial.
+    const double slack = state.climb.tolerance() + schedule_.tolerance(state) * state.climb.determined;
+    const double least = trial.rival + trial.prior_cost + kEvidenceError + slack;
+    bool settled = true, better = false;
+    double evidence = 0;
+    try {
+      const RoundLimits limits{most_steps_ - trial.climb.steps, schedule_.tolerance(state),
+                               family.places_beyond(incumbent), first && !trial.near ? -HUGE_VAL : least};
+      const Round round = climb_round(objective_, family, limits, trial.candidate.parameters, trial.climb);
+      record(state, round.values);
+      // The penalty was measured where the round began, so until the end only the value there goes with it.
+      const double gain = trial.climb.value - round.first_value;
+      const bool ended = trial.climb.converged || trial.climb.steps >= most_steps_;
+      evidence = trial.climb.value - round.added_penalty;
+      better = evidence - (ended ? 0 : gain) > least;
+      settled = better || ended || round.hopeless || (!first && evidence + 2 * gain < least);
+    } catch (const NumericalError&) {
+      record(state, {state.climb.value});
+    }
+    if (!settled) return;
+    if (better) {
+      state.kept.push_back(trial.description);
+      state.gains.push_back(evidence - trial.rival - (std::isfinite(trial.prior_cost) ? trial.prior_cost : 0));
+      state.best = std::move(trial.candidate);
+      state.climb = trial.climb;
+      state.climb.steps = 0;
+      if (!state.climb.converged) state.stage = Stage::climb;
+    } else {
+      ++state.proposal;
+    }
+    state.trial.reset();
+  }
+
+  void average(State& state) {
+    const ProcessFamily family = family_of(state.best);
+    objective_.settle(state.batch, state.metric, family, state.best.parameters);
+    const std::vector<double> values = averaging_round(objective_, family, state.climb, most_steps_ - state.climb.steps,
+                                                       state.best.parameters, state.averaging);
+    record(state, values);
+    state.climb.steps += static_cast<int>(values.size());
+    if (!state.averaging.converged() && state.climb.steps < most_steps_) return;
+    state.converged = state.converged && state.averaging.converged();
+    finish(state);
+  }
+
+  void finish(State& state) {
+    const ProcessFamily family = family_of(state.best), whole(settings_, layout_, with_every_filter(family));
+    const Vector& mean = state.best.parameters;
+    const double determined = directions_with_filters(state.climb, family, whole);
+    const Precision precision = objective_.precision(whole, {mean}, score_rows(2 * determined, whole));
+    state.probes = Matrix::Zero(mean.size(), kProbes);
+    state.probes(whole.free(), Eigen::all) = precision.draws(Random(2).normals(std::ssize(whole.free()), kProbes));
+
+    state.free_energy = state.stage == Stage::average ? state.averaging.free_energy : state.climb.evidence();
+    if (state.climb.values < layout_.values) {
+      const double of_batch = objective_.at(family, {mean}, false).value + mean(family.free()).squaredNorm() / 2;
+      state.free_energy += objective_.log_likelihood_of_all(family.at(mean)) - of_batch;
+    }
+    state.stage = Stage::done;
+  }
+
+  const Communicator& comm_;
+  Log& log_;
+  const Layout& layout_;
+  const ModelSettings& settings_;
+  int most_steps_;
+  Schedule schedule_;
+  DataSummary summary_;
+  Objective objective_;
+  State state_;
+};
+
+}  // namespace
+
+FitResult learn(const Communicator& comm, Log& log, const FitControl& control, const Observations& data,
+                const Layout& layout, const ModelSettings& settings) {
+  Learner learner(comm, log, control, data, layout, settings);
+  try {
+    for (bool going = true; going && learner.state().stage != Stage::done;) {
+      const std::size_t before = learner.state().history.size();
+      learner.advance();
+      const bool stepped = learner.state().history.size() > before && learner.state().stage != Stage::done;
+      going = !stepped || !control.observer || control.observer(learner.step());
+    }
+  } catch (const Interrupted&) {
+    log.note("giving up the step in progress");
+  }
+  return learner.result();
+}
+
+}  // namespace ggpcm::learner

@@ -1,0 +1,101 @@
+#include "inference/learner/objective.hpp"
+
+#include "inference/engine_choice.hpp"
+
+namespace ggpcm::learner {
+namespace {
+
+bool same(const Matrix& a, const Matrix& b) { return a.rows() == b.rows() && a.cols() == b.cols() && a == b; }
+
+std::vector<Process> processes_at(const ProcessFamily& family, const std::vector<Vector>& points) {
+  std::vector<Process> processes;
+  processes.reserve(points.size());
+  for (const Vector& point : points) processes.push_back(family.at(point));
+  return processes;
+}
+
+}  // namespace
+
+Objective::Objective(const Communicator& comm, Log& log, const Observations& data, const Layout& layout,
+                     const ModelSettings& settings, const std::function<bool()>& interrupted)
+    : comm_(comm),
+      layout_(layout),
+      block_size_(block_settings_for(layout, settings.blocks).block_size),
+      engine_name_(engine_for_learning(layout, settings)),
+      blocks_(make_blocks_engine(comm, log, data, layout, settings.blocks)),
+      other_(engine_name_ == "blocks" ? nullptr : make_engine(engine_name_, comm, log, data, layout, settings.blocks)),
+      request_{.interrupted = interrupted} {}
+
+double Objective::rows_per_pass() const {
+  return 2.0 * static_cast<double>(request_.batch_values > 0 ? request_.batch_values : layout_.values) / block_size_;
+}
+
+void Objective::settle(Index batch, const Matrix& metric, const ProcessFamily& family, const Vector& parameters) {
+  const Index values = batch < layout_.values ? batch : 0;
+  const bool moved = values != request_.batch_values || !same(metric, metric_);
+  request_.batch_values = values;
+  if (!same(metric, metric_)) {
+    blocks_->adapt(metric_ = metric);
+    if (other_) other_->adapt(metric);
+  }
+  if (moved) last_.reset();
+  if (other_ && (moved || !same(parameters, followed_))) {
+    last_.reset();
+    followed_.resize(0);
+    other_->follow(family.at(parameters), request_);
+    followed_ = parameters;
+  }
+}
+
+Evaluation Objective::at(const ProcessFamily& family, const std::vector<Vector>& points, bool gradient) {
+  if (points.size() == 1 && last_ && last_->free == family.free() && same(last_->parameters, points[0])) {
+    return last_->evaluation;
+  }
+  Request request = request_;
+  request.gradient = gradient;
+  const std::vector<Likelihood> likelihoods = engine().evaluate(processes_at(family, points), request);
+  Evaluation mean{0, Vector::Zero(std::ssize(family.free())), likelihoods[0].values};
+  if (mean.values == 0) mean.values = layout_.values;
+  for (std::size_t k = 0; k < points.size(); ++k) {
+    const Vector z = points[k](family.free());
+    mean.value += (likelihoods[k].value - z.squaredNorm() / 2) / static_cast<double>(points.size());
+    if (!gradient) continue;
+    mean.gradient += (likelihoods[k].gradient().cwiseProduct(family.chain_factors(points[k])) - z) / points.size();
+  }
+  if (!std::isfinite(mean.value) || !mean.gradient.allFinite()) throw NumericalError("the likelihood is not finite");
+  if (points.size() == 1 && gradient) last_ = {points[0], family.free(), mean};
+  return mean;
+}
+
+Precision Objective::precision(const ProcessFamily& family, const std::vector<Vector>& points, Index rows,
+                               std::uint64_t key) {
+  Request request = request_;
+  request.gradient = request.value = false;
+  request.scores = std::max<Index>(1, rows / std::ssize(points));
+  RowMatrix scores(0, std::ssize(family.free()));
+  for (std::size_t k = 0; k < points.size(); ++k) {
+    request.scores_key = Random(key).bits(k);
+    // A row of a dense matrix would cost as much as a row from every block.
+    RowMatrix part = (engine_name_ == "dense" ? *blocks_ : engine()).evaluate_one(family.at(points[k]), request).scores;
+    if (part.rows() == 0) continue;
+    part *= (family.chain_factors(points[k]) / std::sqrt(points.size())).asDiagonal();
+    if (scores.rows() == 0) {
+      scores = std::move(part);
+    } else {
+      scores.conservativeResize(scores.rows() + part.rows(), Eigen::NoChange);
+      scores.bottomRows(part.rows()) = part;
+    }
+  }
+  return {comm_, scores, groups_of(family)};
+}
+
+double Objective::log_likelihood_of_all(const Process& process) {
+  Request request = request_;
+  request.gradient = false;
+  request.subset_values = request.batch_values;
+  const Likelihood likelihood = engine().evaluate_one(process, request);
+  const Index values = likelihood.values > 0 ? likelihood.values : layout_.values;
+  return likelihood.value * static_cast<double>(layout_.values) / static_cast<double>(values);
+}
+
+}  // namespace ggpcm::learner

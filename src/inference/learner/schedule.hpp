@@ -1,0 +1,34 @@
+#pragma once
+
+#include "inference/learner/state.hpp"
+
+namespace ggpcm::learner {
+
+/// How the batch grows, and on which batches the proposals are tried.
+class Schedule {
+ public:
+  /// Throws InputError for a bad `learn_from`.
+  Schedule(const Layout& layout, const ModelSettings& settings);
+
+  [[nodiscard]] Index first_batch(const ProcessFamily& family) const;
+  [[nodiscard]] Index next_batch(Index batch) const;
+  /// Whether learning could end on this batch.
+  [[nodiscard]] bool may_be_last(Index batch) const { return batch >= least_; }
+  [[nodiscard]] bool searches(const State& state) const { return state.doublings % 2 == 0 || may_be_last(state.batch); }
+  /// The gain to leave unclimbed, for each determined direction. A step that gains half a nat for each is no larger
+  /// than its own noise, and is better taken on more data.
+  [[nodiscard]] double tolerance(const State& state) const {
+    return may_be_last(state.batch) ? 0 : (searches(state) ? 0.1 : 0.5);
+  }
+  /// After the search.
+  [[nodiscard]] bool is_last(const State& state) const;
+  /// A rough estimate.
+  [[nodiscard]] double share_done(const State& state, int proposals, bool averages) const;
+
+ private:
+  [[nodiscard]] Index rounded_up(Index batch) const { return 3 * batch > 2 * most_ ? most_ : batch; }
+
+  Index most_, least_;
+};
+
+}  // namespace ggpcm::learner

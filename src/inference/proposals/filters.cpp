@@ -1,0 +1,51 @@
+#include <algorithm>
+
+#include "ggpcm/linalg/factor.hpp"
+#include "inference/proposals/proposal.hpp"
+
+namespace ggpcm::learner {
+namespace {
+
+/// The evidence for some parameters against holding them at 0 is log p(0) - log q(0) (Savage and Dickey).
+double gain_of_freeing(const Precision& precision, const Vector& mode, const std::vector<Index>& places) {
+  const Matrix factor = cholesky(precision.covariance(places));
+  Vector whitened = mode(places);
+  solve_lower(factor, whitened);
+  return (whitened.squaredNorm() + log_determinant(factor)) / 2;
+}
+
+}  // namespace
+
+double directions_with_filters(const Climb& climb, const ProcessFamily& family, const ProcessFamily& larger) {
+  const auto added = static_cast<double>(larger.free().size() - family.free().size());
+  const auto largest = static_cast<double>(std::ranges::max(groups_of(larger), {}, &std::vector<Index>::size).size());
+  return std::min(largest, climb.determined + std::min(added, static_cast<double>(climb.values) / 16) / 2);
+}
+
+// One step of Fisher scoring with every filter free foretells what each would gain.
+std::optional<Trial> propose_filters(const Situation& fit) {
+  Structure structure = with_every_filter(fit.family);
+  if (structure.filtered.size() == fit.best.structure.filtered.size()) return std::nullopt;
+  if (!fit.settings.kernel.filter_points.empty()) {
+    return Trial{fit.changed(std::move(structure)), "the filters that --filter-points asks for", -HUGE_VAL};
+  }
+  const ProcessFamily whole(fit.settings, fit.layout, structure);
+  const Vector& parameters = fit.best.parameters;
+  const Index rows = score_rows(directions_with_filters(fit.climb, fit.family, whole), whole);
+  const Precision precision = fit.objective.precision(whole, {parameters}, rows);
+  const Vector mode = parameters(whole.free()) + precision.solve(fit.objective.at(whole, {parameters}).gradient);
+
+  std::erase_if(structure.filtered, [&](int term) {
+    if (std::ranges::count(fit.best.structure.filtered, term) > 0) return false;
+    const double gain = gain_of_freeing(precision, mode, whole.places_of(term, Role::filter));
+    return gain < fit.climb.tolerance();
+  });
+  const std::size_t added = structure.filtered.size() - fit.best.structure.filtered.size();
+  if (added == 0) return std::nullopt;
+  Trial trial{fit.changed(structure), added == 1 ? "a filter" : std::to_string(added) + " filters"};
+  const ProcessFamily family(fit.settings, fit.layout, structure);
+  trial.climb.rows = score_rows(directions_with_filters(fit.climb, fit.family, family), family);
+  return trial;
+}
+
+}  // namespace ggpcm::learner
