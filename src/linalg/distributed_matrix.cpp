@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -27,6 +28,20 @@ int squarest_height(int ranks) {
   int height = static_cast<int>(std::sqrt(ranks));
   while (ranks % height != 0) --height;
   return height;
+}
+
+/// ScaLAPACK indexes a rank's share with a 32-bit integer. Every rank judges by the first, whose share is the largest.
+Matrix zero_share(const ProcessGrid& grid, Index rows, Index columns) {
+  const auto largest = [](const CyclicAxis& axis, Index size) {
+    return CyclicAxis{axis.block, axis.parts}.count_below(size);
+  };
+  if (grid.comm().size() > 1 &&
+      largest(grid.rows(), rows) * largest(grid.columns(), columns) > std::numeric_limits<int>::max()) {
+    throw InputError(
+        "a dense matrix would have over 2^31 entries on a rank, which ScaLAPACK cannot index; use more ranks, or "
+        "--engine blocks");
+  }
+  return Matrix::Zero(grid.rows().count_below(rows), grid.columns().count_below(columns));
 }
 
 const char* letter(Op op) { return op == Op::plain ? "N" : "T"; }
@@ -90,10 +105,7 @@ ProcessGrid::~ProcessGrid() {
 }
 
 DistributedMatrix::DistributedMatrix(const ProcessGrid& grid, Index rows, Index columns)
-    : grid_(&grid),
-      rows_(rows),
-      columns_(columns),
-      local_(Matrix::Zero(grid.rows().count_below(rows), grid.columns().count_below(columns))) {}
+    : grid_(&grid), rows_(rows), columns_(columns), local_(zero_share(grid, rows, columns)) {}
 
 DistributedMatrix DistributedMatrix::from_replicated(const ProcessGrid& grid, const ConstMatrixRef& whole) {
   DistributedMatrix a(grid, whole.rows(), whole.cols());

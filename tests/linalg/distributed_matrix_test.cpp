@@ -21,6 +21,13 @@ class Distributed : public ::testing::TestWithParam<Index> {
   const Matrix positive = wide * wide.transpose();
 };
 
+TEST(DistributedSize, AShareThatScalapackCannotIndexIsRefused) {
+  const Communicator comm = testing::world();
+  if (comm.size() == 1) GTEST_SKIP() << "one rank uses LAPACK";
+  const ProcessGrid grid{comm, 4};
+  EXPECT_THROW(DistributedMatrix(grid, 1'000'000, 1'000'000), InputError);
+}
+
 TEST_P(Distributed, MovesToAndFromOneRank) {
   const int last = comm.size() - 1;
   const auto a = DistributedMatrix::from_rank(grid, comm.rank() == last ? wide : Matrix(), last);
