@@ -26,10 +26,10 @@ double rounded(double value) { return std::ldexp(std::round(std::ldexp(value, 30
 /// Of value(row) over all ranks, skipping NaN. The sums run over values mapped to [-1, 1], so that neither a huge
 /// offset nor a huge scale costs accuracy. Collective.
 template <class Value>
-Statistics measure(const Communicator& comm, const std::vector<bool>& used, const Value& value) {
+Statistics measure(const Communicator& comm, const std::vector<char>& used, const Value& value) {
   const auto each = [&](const auto& visit) {
     for (Index row = 0; row < std::ssize(used); ++row) {
-      if (const double v = used[row] ? value(row) : kNothing; !std::isnan(v)) visit(v);
+      if (const double v = used[row] != 0 ? value(row) : kNothing; !std::isnan(v)) visit(v);
     }
   };
   Index count = 0;
@@ -64,13 +64,13 @@ Scaled standardised(int column, const Statistics& values, bool centre) {
 }
 
 /// The rows that hold a value and all their covariates.
-std::vector<bool> usable_rows(const Communicator& comm, Log& log, const Table& table) {
-  std::vector<bool> used(table.rows());
+std::vector<char> usable_rows(const Communicator& comm, Log& log, const Table& table) {
+  std::vector<char> used(table.rows());
   Index skipped = 0, kept = 0;
   for (Index row = 0; row < table.rows(); ++row) {
     if (table.outputs.row(row).array().isNaN().all()) continue;
-    used[row] = table.covariates.cols() == 0 || !table.covariates.row(row).hasNaN();
-    ++(used[row] ? kept : skipped);
+    used[row] = table.covariates.cols() == 0 || !table.covariates.row(row).hasNaN() ? 1 : 0;
+    ++(used[row] != 0 ? kept : skipped);
   }
   skipped = comm.sum(skipped);
   if (skipped > 0) log.warn(fmt::format("{} rows lack a covariate and are left out", skipped));
@@ -128,7 +128,7 @@ void find_longitude_and_latitude(Log& log, const std::vector<Column>& inputs, Sc
                   inputs[scaling.longitude].name, inputs[scaling.latitude].name));
 }
 
-void measure_axes(const Communicator& comm, Log& log, const Table& table, const std::vector<bool>& used,
+void measure_axes(const Communicator& comm, Log& log, const Table& table, const std::vector<char>& used,
                   Scaling& scaling) {
   if (scaling.sphere()) {
     double extent = 0;
@@ -163,7 +163,7 @@ void measure_axes(const Communicator& comm, Log& log, const Table& table, const 
   }
 }
 
-void measure_outputs(const Communicator& comm, Log& log, const Table& table, const std::vector<bool>& used, bool centre,
+void measure_outputs(const Communicator& comm, Log& log, const Table& table, const std::vector<char>& used, bool centre,
                      Scaling& scaling) {
   const Index first_row = comm.offset(table.rows());
   int slots = 0;
@@ -207,7 +207,7 @@ Scaling measure_scaling(const Communicator& comm, Log& log, const Table& table, 
   if (table.schema.inputs.empty()) throw InputError("the data have no inputs; name them with --inputs");
   Scaling scaling{options.log};
   if (options.lonlat) find_longitude_and_latitude(log, table.schema.inputs, scaling);
-  const std::vector<bool> used = usable_rows(comm, log, table);
+  const std::vector<char> used = usable_rows(comm, log, table);
   measure_axes(comm, log, table, used, scaling);
   measure_outputs(comm, log, table, used, options.centre, scaling);
   for (int column = 0; column < table.covariates.cols(); ++column) {

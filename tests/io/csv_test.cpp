@@ -39,6 +39,8 @@ TEST_F(Csv, EverySpellingOfATableGivesTheSameRows) {
            "\"t\" \"a\" \"b\"\n\"1\" 0 1.5 -2\n\"2\" 0.25 NA 3000\n\"5\" 1 2.125 4\n",
            "t\ta\tb\nx\t0\t1.5\t-2\ny\t0.25\tNA\t3000\nz\t1\t2.125\t4\n",
            "Drill holes, 1999\n3 1 1\nt\na      ppm\nb\n0 1.5 -2\n0.25 NaN 3000\n1 2.125 4\n",
+           "% t, a, b\n0 1.5 -2\n0.25 --- 3000\n1 2.125 4\n",
+           "# lines: 2\n# fields: t a b\n0 1.5 -2\n0.25 NA 3000\n1 2.125 4\n",
            "t,a,b\n0,1.5,-2\nt,a,b\n0.25,,3000\n1,2.125,4\n",
        }) {
     const Table table = read_table(comm, log, {write(text), {"t"}});
@@ -111,7 +113,7 @@ TEST_F(Csv, EverySpellingOfATimeAgreesWithTheCLibrary) {
   const std::vector<std::array<std::string, 3>> spellings{
       {"t,a", "%Y%m%d%H%M,1", "t"},
       {"stamp,end,a", "%Y%m%d%H%M%S,%Y%m%d%H%M,1", "stamp"},
-      {"when  air temperature", "%FT%R  1", "when"},
+      {"when  air temperature", "%F %R  1", "when"},
       {"when a", "%F %T 1", "when"},
       {"date;time;a", "%d.%m.%Y;%I:%M %p;1", "date+time"},
       {"date,time,a", "%Y%m%d,%H%M,1", "time+date"},

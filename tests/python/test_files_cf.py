@@ -49,7 +49,9 @@ def fitted(ggpcm):
             inputs, outputs = (
                 list(np.atleast_1d(table[f"schema/{part}/names"].asstr()[()])) for part in ("inputs", "outputs")
             )
-            return SimpleNamespace(x=table["inputs"][()], y=table["outputs"][()], inputs=inputs, outputs=outputs, log=log)
+            return SimpleNamespace(
+                x=table["inputs"][()], y=table["outputs"][()], inputs=inputs, outputs=outputs, log=log
+            )
 
     return run
 

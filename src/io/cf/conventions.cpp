@@ -55,7 +55,8 @@ void decode_compact_dates(Variable& variable, const DataSource& request) {
 
 void decode_times(Variable& variable, const DataSource& request) {
   const std::optional<TimeEncoding> time = time_encoding_of(variable);
-  if (!time) return decode_compact_dates(variable, request);
+  if (!time && !request.first_rules) decode_compact_dates(variable, request);
+  if (!time) return;
   if (!request.first_rules) variable.auxiliary = true;
   if (!time->gives_dates() || (request.first_rules && is_listed(request.numbers, variable.name))) return;
   variable.is_date = true;
@@ -172,7 +173,8 @@ void apply_conventions(std::vector<Variable>& variables, const DataSource& reque
   lend_units_to_bounds(variables);
   for (Variable& variable : variables) {
     const bool is_area = text_attribute(variable.attributes, "standard_name") == "cell_area" && !request.first_rules;
-    const bool describes = referred_to.contains(variable.name) || variable.attributes.has("cf_role");
+    const bool describes =
+        referred_to.contains(variable.name) || (variable.attributes.has("cf_role") && !request.first_rules);
     variable.auxiliary = variable.auxiliary || describes || is_area || is_mask_or_flag(variable);
     apply_matlab_class(variable);
     if (!variable.problem.empty()) continue;

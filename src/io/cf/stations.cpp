@@ -127,11 +127,13 @@ bool tells_apart(const Names& names, const std::string& features, const std::vec
 }
 
 /// The coordinates of space and time of the main variable, but for those of features that have another role.
+/// None if the file does not say what varies within a feature.
 Names default_feature_inputs(const std::vector<Variable>& variables, const DataSource& request) {
   const Variable* main = main_variable(variables, request);
   if (main == nullptr) return {};
   const Names declared = names_referred_to(*main, "coordinates"), roles{request.replicate, request.output_dim};
   Names inputs;
+  bool orders_elements = main->rank() == 1 && !main->feature.empty();  // it has none
   for (const Variable& variable : variables) {
     const Column column = column_of(variable);
     const bool of_features = variable.rank() == 1 && !variable.feature.empty();
@@ -146,9 +148,11 @@ Names default_feature_inputs(const std::vector<Variable>& variables, const DataS
         (of_features && tells_apart(roles, variable.feature, variables))) {
       continue;
     }
-    if (is_axis || is_time || is_vertical || is_horizontal(variable)) inputs.push_back(variable.name);
+    if (!is_axis && !is_time && !is_vertical && !is_horizontal(variable)) continue;
+    inputs.push_back(variable.name);
+    orders_elements = orders_elements || !of_features;
   }
-  return inputs;
+  return orders_elements ? inputs : Names();
 }
 
 }  // namespace

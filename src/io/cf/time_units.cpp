@@ -21,8 +21,10 @@ using Unit = std::unique_ptr<ut_unit, void (*)(ut_unit*)>;
 Unit parse_unit(const std::string& text) {
   static ut_system* const system = (ut_set_error_message_handler(ut_ignore), ut_read_xml(nullptr));
   if (system == nullptr) throw std::runtime_error("UDUNITS cannot read its database; set UDUNITS2_XML_PATH to it");
-  constexpr std::size_t kLongest = 100;  // its scanner has buffers of fixed size
-  return {text.empty() || text.size() > kLongest ? nullptr : ut_parse(system, text.c_str(), UT_UTF8), ut_free};
+  // Its scanner has buffers of fixed size, and copies line breaks to standard output.
+  constexpr std::size_t kLongest = 100;
+  const bool unfit = text.empty() || text.size() > kLongest || text.find('\n') != text.npos;
+  return {unfit ? nullptr : ut_parse(system, text.c_str(), UT_UTF8), ut_free};
 }
 
 /// The length of a unit of time. cftime also takes "HRS" and "mins", which UDUNITS does not.

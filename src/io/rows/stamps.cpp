@@ -111,7 +111,9 @@ void align_stamps(const Communicator& comm, Log& log, Table& table) {
     for (Dimension& dimension : table.schema.grid) {
       if (dimension.column.name != column.name) continue;
       for (double& stamp : dimension.coordinates) stamp = clock->tick(stamp);
-      dimension.attributes.matrices.erase("stored");
+      // A gridded output keeps the file's own stamps, so that it lines up with that file.
+      dimension.attributes.put("decoded_ends",
+                               std::vector{dimension.coordinates.front(), dimension.coordinates.back()});
     }
     moved = comm.sum(moved);
     log.note(fmt::format("{} stamps of '{}' are up to {:.3g} s off its steps of {} s, and are moved on to them", moved,

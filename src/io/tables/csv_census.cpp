@@ -8,32 +8,33 @@
 namespace ggpcm::io {
 namespace {
 
+/// Bits, which stay in a register where an array would not.
 struct Verdict {
-  std::array<bool, kReadings> readable{};
-  bool ambiguous = false;  ///< rival readings give different values
-  bool is_long = false;    ///< has the digits for a compact date
+  unsigned readable : kReadings = 0;  ///< a bit for each reading
+  unsigned ambiguous : 1 = 0;         ///< rival readings give different values
+  unsigned is_long : 1 = 0;           ///< has the digits for a compact date
+
+  [[nodiscard]] bool accepts(int reading) const { return (readable >> reading & 1) != 0; }
 };
 
 Verdict judge(std::string_view cell, bool short_years) {
+  if (parse_date(cell)) return {1U << kDayFirst | 1U << kMonthFirst};
   std::array<std::optional<double>, kReadings> values;
-  if (const auto date = parse_date(cell)) {
-    values[kDayFirst] = values[kMonthFirst] = date;
-  } else {
-    for (const Reading reading : {kDecimalPoint, kDecimalComma}) values[reading] = read_cell(cell, reading);
-    if (!values[kDecimalPoint] && !values[kDecimalComma]) {
-      for (const Reading reading : {kDayFirst, kMonthFirst}) values[reading] = read_cell(cell, reading, short_years);
-    }
+  for (const Reading reading : {kDecimalPoint, kDecimalComma}) values[reading] = read_cell(cell, reading);
+  if (!values[kDecimalPoint] && !values[kDecimalComma]) {
+    for (const Reading reading : {kDayFirst, kMonthFirst}) values[reading] = read_cell(cell, reading, short_years);
   }
   Verdict verdict;
   for (int reading = 0; reading < kReadings; ++reading) {
-    verdict.readable[reading] = values[reading].has_value();
+    if (values[reading]) verdict.readable |= 1U << reading;
     if (values[reading] && values[reading ^ 1] && values[reading] != values[reading ^ 1]) verdict.ambiguous = true;
   }
   return verdict;
 }
 
 /// What judge() would say of a cell like -12, 1.5 or 1.5e-03, which nearly all are, without converting it.
-std::optional<Verdict> judge_plain_decimal(std::string_view cell) {
+/// Any other cell has no reading.
+Verdict judge_plain_decimal(std::string_view cell) {
   std::size_t at = 0;
   const auto skip = [&](char c) { return at < cell.size() && cell[at] == c && ++at > 0; };
   const auto digits = [&] {
@@ -45,14 +46,15 @@ std::optional<Verdict> judge_plain_decimal(std::string_view cell) {
   const std::size_t first = at, whole = digits();
   const bool has_point = skip('.');
   const std::size_t decimals = has_point ? digits() : 0;
-  if (whole == 0) return std::nullopt;
+  if (whole == 0) return {};
   const bool may_be_thousands = decimals == 3 && whole <= 3 && cell[first] != '0';
   if (!may_be_thousands && (skip('e') || skip('E'))) {
     if (!skip('-')) skip('+');
-    if (digits() == 0) return std::nullopt;
+    if (digits() == 0) return {};
   }
-  if (at < cell.size()) return std::nullopt;
-  return Verdict{{true, !has_point || may_be_thousands}, may_be_thousands, whole >= 6 && decimals <= 1};
+  if (at < cell.size()) return {};
+  return {1U << kDecimalPoint | (!has_point || may_be_thousands ? 1U << kDecimalComma : 0), may_be_thousands,
+          whole >= 6 && decimals <= 1};
 }
 
 }  // namespace
@@ -63,10 +65,10 @@ std::optional<double> read_cell(std::string_view cell, Reading reading, bool sho
 }
 
 void ColumnCensus::add(std::string_view cell, Index row, bool short_years) {
-  std::optional<Verdict> verdict = judge_plain_decimal(cell);
-  if (!verdict && is_missing(cell)) return;
-  if (!verdict) verdict = judge(cell, short_years);
-  if (verdict->is_long && parse_compact_date(cell)) {
+  Verdict verdict = judge_plain_decimal(cell);
+  if (verdict.readable == 0 && is_missing(cell)) return;
+  if (verdict.readable == 0) verdict = judge(cell, short_years);
+  if (verdict.is_long && parse_compact_date(cell)) {
     ++compact;
     if (std::min(cell.size(), cell.find('.')) < 8) ++short_compact;
   } else {
@@ -74,15 +76,12 @@ void ColumnCensus::add(std::string_view cell, Index row, bool short_years) {
   }
   ++filled;
   for (int reading = 0; reading < kReadings; ++reading) {
-    if (verdict->readable[reading]) {
-      ++readable[reading];
-    } else {
-      first_unreadable[reading] = std::min(first_unreadable[reading], row);
-    }
+    readable[reading] += verdict.accepts(reading) ? 1 : 0;
+    if (first_unreadable[reading] == kNever && !verdict.accepts(reading)) first_unreadable[reading] = row;
   }
-  if (!verdict->ambiguous) return;
+  if (!verdict.ambiguous) return;
   first_ambiguous = std::min(first_ambiguous, row);
-  ambiguous_comma = ambiguous_comma || (verdict->readable[kDecimalComma] && cell.find('.') == cell.npos);
+  ambiguous_comma = ambiguous_comma || (verdict.accepts(kDecimalComma) && cell.find('.') == cell.npos);
 }
 
 void ColumnCensus::merge(const ColumnCensus& later, Index first_row) {

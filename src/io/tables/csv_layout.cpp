@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -186,7 +187,7 @@ class Candidate {
     if (has_header && !request.first_rules) fit_names_to_rows(*header);
     if (!request.columns.empty()) layout.names = request.columns;
     if (delimiter == ' ' && !request.first_rules) align(has_header ? header->text : "");
-    layout.repeats.push_back(layout.names);
+    if (std::ranges::count(layout.repeats, layout.names) == 0) layout.repeats.push_back(layout.names);
     if (!layout.units.empty()) layout.units.resize(layout.names.size());
 
     const std::size_t width = layout.names.size() + (layout.alignment.stamp < 0 ? 0 : 1);
@@ -234,7 +235,8 @@ class Candidate {
     if (header != rows_.end() && named(*header)) return header;
     // A title may look like data, and a name like a number.
     if (const auto later = std::find_if(data, rows_.end(), named); later != rows_.end()) return later;
-    const bool is_prose = header != rows_.end() && header->commented && !columns_.empty() && !request_.first_rules &&
+    const bool is_prose = header != rows_.end() && header->text.find_first_of(":,") == std::string::npos &&
+                          header->commented && !columns_.empty() && !request_.first_rules &&
                           header->cells.size() > columns_.size() &&
                           split_at_blanks(header->text, 2).size() < columns_.size();
     return is_prose ? rows_.end() : header;
@@ -248,9 +250,10 @@ class Candidate {
   /// Units, sensor names, heights and the like: text where the rows below have values.
   [[nodiscard]] bool continues_header(const Row& row) const {
     const auto first = static_cast<std::size_t>(std::ranges::find(columns_, true) - columns_.begin());
+    const auto in_word = [](unsigned char c) { return c < 128 && std::isdigit(c) == 0; };
     const bool starts_with_word = first < std::min(row.cells.size(), columns_.size()) &&
                                   row.contents[first] == Content::text &&
-                                  row.cells[first].find_first_of("0123456789") == std::string::npos;
+                                  std::ranges::all_of(row.cells[first], in_word);
     return row.count(Content::text) > 0 && (row.count(Content::value) == 0 || starts_with_word);
   }
 
@@ -278,23 +281,37 @@ class Candidate {
     return row;
   }
 
+  /// Over rows that blanks divide, a header may have blanks in its names, commas between them, or a label before them.
+  void split_names_anew(const Row& header, std::size_t width, int stamp) {
+    std::string text(trimmed(header.text));
+    if (header.commented) text.erase(0, text.find_first_not_of("#% "));
+    const auto fits = [&](const Alignment::Cells& parts) {
+      const bool one_name_for_stamp = stamp >= 0 && parts.size() + 1 == width && parts[stamp].find(' ') == text.npos;
+      if (parts.size() != width && !one_name_for_stamp) return false;
+      layout.names.assign(parts.begin(), parts.end());
+      return true;
+    };
+    if (text.find('"') != text.npos || fits(split_at_blanks(text, 2))) return;
+    if (const std::size_t label = text.find(": "); header.commented && label != text.npos) text.erase(0, label + 2);
+    const bool has_commas = text.find(',') != text.npos;
+    std::ranges::replace(text, ',', '\t');
+    if (header.commented && !(has_commas && fits(split_at_blanks(text, 2)))) fits(split_at_blanks(text, 1));
+  }
+
   /// Explains a header that is not as wide as the rows, where the rows leave little doubt.
   void fit_names_to_rows(const Row& header) {
     std::vector<std::string>& names = layout.names;
     if (body_ == rows_.end()) return;
     const std::size_t width = columns_.empty() ? body_->cells.size() : columns_.size();
-    if (layout.delimiter == ' ' && names.size() > width) {  // names with a blank in them
-      std::string_view text = trimmed(header.text);
-      if (header.commented) text.remove_prefix(std::min(text.find_first_not_of("#%"), text.size()));
-      if (const auto parts = split_at_blanks(text, 2); parts.size() == width) names.assign(parts.begin(), parts.end());
-    }
-    if (names.size() + 1 != width) return;
+    int stamp = -1;
     const std::vector<std::string>& cells = body_->cells;
-    for (std::size_t j = 0; j + 1 < cells.size() && layout.delimiter == ' '; ++j) {
-      if (body_->contents[j] != Content::value || parse_number(cells[j]) || !parse_clock(cells[j + 1])) continue;
-      layout.alignment.stamp = static_cast<int>(j);
-      return;
+    for (int j = static_cast<int>(std::min(cells.size(), width)) - 2; j >= 0 && layout.delimiter == ' '; --j) {
+      if (body_->contents[j] == Content::value && !parse_number(cells[j]) && parse_clock(cells[j + 1])) stamp = j;
     }
+    if (layout.delimiter == ' ') split_names_anew(header, width, stamp);
+    if (names.size() + 1 != width) return;
+    layout.alignment.stamp = stamp;
+    if (stamp >= 0) return;
     // R leaves the column of row names unnamed. Between commas, a cell too many may be half of a number.
     std::set<std::string> seen;
     bool quoted = true, text = true, whole = layout.delimiter != ',', filled = false;

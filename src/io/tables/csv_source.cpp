@@ -306,7 +306,8 @@ class CsvSource final : public ColumnSource {
       column.column.is_date = reading >= kDayFirst && !column.is_text;
       column.partly_numeric = column.is_text && readable > 0;
       column.may_be_missing = census.filled < rows;
-      const bool counts_records = column.column.units == "RN" && !request_.first_rules;  // Campbell's loggers
+      const bool counts_records =
+          (column.column.units == "RN" || name == "#") && !request_.first_rules;  // as loggers do
       const bool is_row_index =
           counts_records || ((name.empty() || name.starts_with("Unnamed: ")) && layout_.header_line > 0);
       const bool compact = holds_compact_dates(census, column.column.name);

@@ -89,8 +89,8 @@ std::string quoted_excerpt(std::string_view text) {
 }
 
 bool is_missing(std::string_view cell) {
-  constexpr std::array kWords{"na"sv,   "n/a"sv,  "#n/a"sv, "nan"sv,     "-nan"sv, "nat"sv, "<na>"sv,
-                              "null"sv, "none"sv, "n.a."sv, "missing"sv, "-"sv,    "--"sv,  "."sv};
+  constexpr std::array kWords{"na"sv,   "n/a"sv,  "#n/a"sv,    "nan"sv, "-nan"sv, "nat"sv, "<na>"sv, "null"sv,
+                              "none"sv, "n.a."sv, "missing"sv, "-"sv,   "--"sv,   "---"sv, "."sv};
   if (cell.empty()) return true;
   return cell.size() <= 7 && !is_digit(cell.back()) && std::ranges::find(kWords, lower_case(cell)) != kWords.end();
 }

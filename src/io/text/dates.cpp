@@ -21,7 +21,11 @@ struct Cursor {
     if (found) rest.remove_prefix(word.size());
     return found;
   }
-  [[nodiscard]] std::size_t digits() const { return std::min(rest.find_first_not_of("0123456789"), rest.size()); }
+  [[nodiscard]] std::size_t digits() const {
+    std::size_t count = 0;
+    while (count < rest.size() && rest[count] >= '0' && rest[count] <= '9') ++count;
+    return count;
+  }
   /// Reads from `fewest` to `most` digits.
   bool integer(int& value, std::size_t fewest, std::size_t most) {
     const std::size_t count = std::min(digits(), most);
