@@ -11,7 +11,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-matplotlib, python3-h5py")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libeigen3-dev, libfmt-dev, libopenmpi-dev, libhdf5-mpi-dev, libnetcdf-mpi-dev, \
-libfftw3-mpi-dev, libscalapack-openmpi-dev, liblbfgsb-dev, libopenblas-dev, libudunits2-dev, liblzf-dev")
+libfftw3-mpi-dev, libscalapack-openmpi-dev, liblbfgsb-dev, libsleef-dev, libopenblas-dev, libudunits2-dev, liblzf-dev")
 
 if(GGPCM_NATIVE)
   # This build is tuned to the machine, so cpack first makes a portable one beside it, and packs that.

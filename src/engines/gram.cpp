@@ -193,7 +193,7 @@ bool Gram::shares_few_points(const Entries& rows, const Entries& columns) const 
   return slot_of_cell_.empty() && pairs_ * rows.points() * columns.points() > 3 * rows.size() * columns.size();
 }
 
-/// visit(pair of outputs, the entries that have it), with those entries' lags in lags_
+/// visit(pair of outputs, the entries that have it), with those entries' lags in pair_lags_
 template <class Visit>
 void Gram::for_each_output_pair(const Entries& rows, const Entries& columns, bool lower, Visit visit) {
   const int outputs = covariance_->outputs();
@@ -201,7 +201,8 @@ void Gram::for_each_output_pair(const Entries& rows, const Entries& columns, boo
   for (int a = 0; a < rows.size(); ++a) rows_of[rows.outputs_[a]].push_back(a);
   for (int b = 0; b < columns.size(); ++b) columns_of[columns.outputs_[b]].push_back(b);
   constexpr Index kBatch = 2048;
-  make_room(kBatch);
+  pair_lags_.resize(kBatch, axes_);
+  pair_values_.resize(kBatch);
   std::vector<std::pair<int, int>> entries;
   for (int pair = 0; pair < pairs_; ++pair) {
     const auto flush = [&] {
@@ -212,7 +213,7 @@ void Gram::for_each_output_pair(const Entries& rows, const Entries& columns, boo
       for (const int a : rows_of[pair / outputs]) {
         if (lower && a < b) continue;
         for (int axis = 0; axis < axes_; ++axis) {
-          lags_(std::ssize(entries), axis) =
+          pair_lags_(std::ssize(entries), axis) =
               rows.coordinates_[axis][rows.point_of_entry_[a]] - columns.coordinates_[axis][columns.point_of_entry_[b]];
         }
         entries.emplace_back(a, b);
@@ -237,8 +238,8 @@ void Gram::fill_from_lags(const Entries& rows, const Entries& columns, bool lowe
     for_each_output_pair(rows, columns, lower, [&](int pair, const auto& entries) {
       const Index count = std::ssize(entries);
       with_kernel(
-          [&](auto& kernel) { kernel.evaluate_pair(pair, lags_.topRows(count), values_.topLeftCorner(count, 1)); });
-      for (Index k = 0; k < count; ++k) out(entries[k].first, entries[k].second) = values_(k, 0);
+          [&](auto& kernel) { kernel.evaluate_pair(pair, pair_lags_.topRows(count), pair_values_.head(count)); });
+      for (Index k = 0; k < count; ++k) out(entries[k].first, entries[k].second) = pair_values_[k];
     });
     return;
   }
@@ -263,9 +264,9 @@ void Gram::pull(const Entries& rows, const Entries& columns, bool lower, const C
   if (shares_few_points(rows, columns)) {
     for_each_output_pair(rows, columns, lower, [&](int pair, const auto& entries) {
       const Index count = std::ssize(entries);
-      for (Index k = 0; k < count; ++k) values_(k, 0) = weight(entries[k].first, entries[k].second);
+      for (Index k = 0; k < count; ++k) pair_values_[k] = weight(entries[k].first, entries[k].second);
       with_kernel([&](auto& kernel) {
-        kernel.add_pair_adjoint(pair, lags_.topRows(count), values_.topLeftCorner(count, 1), adjoint_);
+        kernel.add_pair_adjoint(pair, pair_lags_.topRows(count), pair_values_.head(count), adjoint_);
       });
     });
     return;

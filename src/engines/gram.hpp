@@ -80,7 +80,8 @@ class Gram {
   Index slots_ = 0, evaluated_ = 0;
   bool weighted_ = false;
   std::vector<int> slot_of_pair_;
-  Vector adjoint_;
+  Matrix pair_lags_;  // for one pair of outputs at a time
+  Vector pair_values_, adjoint_;
   // On a lattice: a box of whole-number lags that remembers their slots.
   Vector origin_, step_;
   std::vector<Index> box_half_width_;

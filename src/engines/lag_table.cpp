@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "ggpcm/parallel/profile.hpp"
 
@@ -83,6 +84,7 @@ void LagTable::reset(const Covariance& covariance, const Vector& spacing, double
   cell_of_patch_.assign(1, 0);
   coefficients_.assign(pairs_ * nodes_ / kOrder, Powers::Zero());
   moments_.clear();
+  weighted_.clear();
 }
 
 /// Writes each lag's cell to patches_. The shell comes from the binary exponent of the largest coordinate.
@@ -302,6 +304,8 @@ void LagTable::add_pair_adjoint(int first_pair, const ConstMatrixRef& lags, cons
                                 Vector& adjoint) {
   locate(lags);
   moments_.resize(coefficients_.size(), Powers::Zero());
+  weighted_.resize(cell_of_patch_.size());
+  for (const int patch : patches_) weighted_[patch] = 1;
   for (int p = 0; p < weights.cols(); ++p) {
     (this->*(axes_ == 1 ? &LagTable::spread<1> : &LagTable::spread<2>))(first_pair + p, lags.rows(),
                                                                         weights.col(p).data());
@@ -313,24 +317,26 @@ void LagTable::add_pair_adjoint(int first_pair, const ConstMatrixRef& lags, cons
 }
 
 void LagTable::flush(Vector& adjoint) {
-  const Index patches = std::ssize(moments_) * kOrder / nodes_ / pairs_ - 1;
-  if (patches < 1) return moments_.clear();
+  std::vector<int> patches, cells;
+  for (int patch = 1; patch < std::ssize(weighted_); ++patch) {
+    if (std::exchange(weighted_[patch], 0) != 0) patches.push_back(patch), cells.push_back(cell_of_patch_[patch]);
+  }
   const Square& to_powers = chebyshev().to_powers;
-  Matrix weights(patches * nodes_, pairs_);
-  const Powers* moments = &moments_[pairs_ * nodes_ / kOrder];
-  for (Index patch = 0; patch < patches; ++patch) {
+  Matrix weights(std::ssize(patches) * nodes_, pairs_);
+  for (Index k = 0; k < std::ssize(patches); ++k) {
+    Powers* moments = &moments_[Index{patches[k]} * pairs_ * nodes_ / kOrder];
     for (Index pair = 0; pair < pairs_; ++pair, moments += nodes_ / kOrder) {
-      double* at_nodes = &weights(patch * nodes_, pair);
+      double* at_nodes = &weights(k * nodes_, pair);
       if (axes_ == 1) {
         Powers::Map(at_nodes) = to_powers.transpose().lazyProduct(*moments);
       } else {
         Square::Map(at_nodes) =
             Square(to_powers.transpose().lazyProduct(Square(moments->data()))).lazyProduct(to_powers);
       }
+      std::fill_n(moments, nodes_ / kOrder, Powers::Zero());
     }
   }
-  covariance_->add_adjoint(nodes_of(std::span(cell_of_patch_).subspan(1, patches)), weights, adjoint);
-  moments_.clear();
+  if (!cells.empty()) covariance_->add_adjoint(nodes_of(cells), weights, adjoint);
 }
 
 }  // namespace ggpcm

@@ -28,6 +28,7 @@ class LagTable {
   }
   void add_pair_adjoint(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights, Vector& adjoint);
   void flush(Vector& adjoint);
+  [[nodiscard]] std::size_t bytes() const { return sizeof(Powers) * (coefficients_.size() + moments_.size()); }
 
  private:
   static constexpr int kOrder = 8;
@@ -72,6 +73,7 @@ class LagTable {
   std::vector<int> patch_of_cell_, cell_of_patch_;
   // For each patch and pair, with the first axis fastest: coefficients of powers, and the weights on them.
   std::vector<Powers, Eigen::aligned_allocator<Powers>> coefficients_, moments_;
+  std::vector<int> weighted_;  // of each patch: whether it has moments
 
   // Of the last lags, padded to a multiple of kOrder.
   Matrix places_;  // in -1..1 within the patch

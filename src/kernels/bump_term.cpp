@@ -14,10 +14,79 @@ constexpr double kTwoPi = 2 * std::numbers::pi;
 constexpr double kNegligible = 8.5;  // bump widths: exp(-8.5^2 / 2) = 2e-16
 constexpr int kSegment = 17;         // bumps that one recurrence can span without underflow
 
-using HalfLanes = Eigen::Array<double, kLanes / 2, 1>;
+/// The bumps of a lattice at a group of lags: bump (i, m, o) is inner[i] middle[m] outer[o].
+struct LatticeBumps {
+  std::vector<Lanes> inner, middle, outer;
+};
 
-/// The bumps are separable, so the sum over the lattice is a matrix product along the first axis that has more than
-/// one point, and a weighted sum over the rest. Axes with one point and the carrier make a common factor.
+/// Two packs of lanes, which is what the registers hold of a line of bumps.
+struct TwoPacks {
+  Pack low{}, high{};
+  [[gnu::always_inline]] static TwoPacks of(const Lanes& lanes, Index first) {
+    return {load_pack(lanes.data() + first), load_pack(lanes.data() + first + kPack)};
+  }
+  [[gnu::always_inline]] void store(Lanes& lanes, Index first) const {
+    store_pack(low, lanes.data() + first);
+    store_pack(high, lanes.data() + first + kPack);
+  }
+  [[gnu::always_inline]] TwoPacks operator*(const TwoPacks& other) const {
+    return {low * other.low, high * other.high};
+  }
+  [[gnu::always_inline]] TwoPacks operator*(double scale) const { return {low * scale, high * scale}; }
+  [[gnu::always_inline]] void operator+=(const TwoPacks& other) { low += other.low, high += other.high; }
+};
+
+/// The sum of height x bump over a lattice, and the sums weighted by the steps from the last inner and middle points.
+struct LatticeSums {
+  Lanes total, inner_steps, middle_steps;
+};
+
+/// Sums over the inner and middle axes. With kReverse, also adds weight x bump to by_height. kInner is the number of
+/// inner points, or 0 for any.
+template <int kInner, bool kReverse>
+void sum_over_plane(const LatticeBumps& bumps, const double* heights, const Lanes& weight, Pack* by_heights,
+                    LatticeSums& sums) {
+  const Index count = kInner > 0 ? kInner : std::ssize(bumps.inner);
+  const Lanes* inner = bumps.inner.data();
+  for (Index first = 0; first < kLanes; first += Index{2} * kPack) {
+    std::array<TwoPacks, kInner> held;
+#pragma GCC unroll 9
+    for (int i = 0; i < kInner; ++i) held[i] = TwoPacks::of(inner[i], first);
+    const TwoPacks own_weight = TwoPacks::of(weight, first);
+    TwoPacks total, inner_steps, middle_steps;
+    const double* height = heights;
+    Pack* by_height = by_heights;
+    for (const Lanes& lanes : bumps.middle) {
+      const TwoPacks middle = TwoPacks::of(lanes, first), scaled = middle * own_weight;
+      // Summing the partial sums gives a first moment without a multiplication for each bump.
+      TwoPacks row, rows;
+#pragma GCC unroll 9
+      for (Index i = 0; i < count; ++i) {
+        const TwoPacks bump = kInner > 0 ? held[i] : TwoPacks::of(inner[i], first);
+        if (kReverse && i > 0) rows += row;
+        row += bump * *height++;
+        if constexpr (kReverse) {
+          *by_height = *by_height + bump.low * scaled.low + bump.high * scaled.high;
+          ++by_height;
+        }
+      }
+      if constexpr (kReverse) middle_steps += total, inner_steps += rows * middle;
+      total += row * middle;
+    }
+    total.store(sums.total, first);
+    if constexpr (kReverse) inner_steps.store(sums.inner_steps, first), middle_steps.store(sums.middle_steps, first);
+  }
+}
+
+template <bool kReverse>
+auto sum_over_plane_for(Index inner) {
+  if (inner == 3) return sum_over_plane<3, kReverse>;
+  if (inner == 5) return sum_over_plane<5, kReverse>;
+  return inner == 9 ? sum_over_plane<9, kReverse> : sum_over_plane<0, kReverse>;
+}
+
+/// The bumps are separable, so the sum over the lattice is nested: over the first two axes that have more than one
+/// point, and then over the rest. Axes with one point and the carrier make a common factor.
 class BumpTerm final : public Term {
  public:
   explicit BumpTerm(const Bumps& bumps)
@@ -42,7 +111,8 @@ class BumpTerm final : public Term {
       if (half_width_[a] > 0) wide_axes_.push_back(a);
     }
     inner_ = wide_axes_.empty() ? 1 : 2 * half_width_[wide_axes_[0]] + 1;
-    outer_ = points_ / inner_;
+    middle_ = wide_axes_.size() < 2 ? 1 : 2 * half_width_[wide_axes_[1]] + 1;
+    outer_ = points_ / inner_ / middle_;
     centres_.resize(points_, axes_);
     for (int a = 0, stride = 1; a < axes_; stride *= 2 * half_width_[a++] + 1) {
       for (int d = 0; d < points_; ++d) {
@@ -121,16 +191,19 @@ class BumpTerm final : public Term {
   }
 
  private:
-  /// The bumps at one group of lags: bump (i, o) of part p is factor[p] inner[i] outer[o].
+  /// The bumps at one group of lags: those of part p are factor[p] times the lattice's.
   template <int kAxes>
-  struct Basis {
+  struct Basis : LatticeBumps {
     Basis(const BumpTerm& term, int pair) : delay(term.delay_of(pair)) {
-      if (term.points_ > 1) inner.resize(term.inner_), outer.assign(term.outer_, Lanes::Ones());
+      if (term.points_ == 1) return;
+      inner.resize(term.inner_);
+      middle.assign(term.middle_, Lanes::Ones());
+      outer.assign(term.outer_, Lanes::Ones());
     }
     double delay;
     std::array<Lanes, kAxes> lag, u;
     std::array<Lanes, 2> factor;
-    std::vector<Lanes> inner, outer, line;
+    std::vector<Lanes> line;
   };
 
   [[nodiscard]] double delay_of(int pair) const {
@@ -147,15 +220,15 @@ class BumpTerm final : public Term {
   }
 
   /// exp(-(u - spacing d)^2 / 2) for every d of an axis, from two exponentials a segment.
-  [[gnu::noinline]] void bumps_along(int axis, const Lanes& u, Lanes* bumps) const {
+  void bumps_along(int axis, const Lanes& u, Lanes* bumps) const {
     const int count = 2 * half_width_[axis] + 1;
     const double spacing = spacing_[axis];
     for (int first = 0; first < count; first += kSegment) {
       const int length = std::min(kSegment, count - first);
       const Lanes v =
           (u - spacing * (first - half_width_[axis])).max(-kNegligible).min(spacing * (length - 1) + kNegligible);
-      const Lanes growth = (spacing * v).exp();
-      Lanes bump = (-0.5 * v * v).exp();
+      const Lanes growth = exp_of(spacing * v);
+      Lanes bump = exp_of(-0.5 * v * v);
       for (int j = 0; j < length; ++j) {
         bumps[first + j] = bump;
         bump *= growth * decay_[axis][j];
@@ -166,12 +239,13 @@ class BumpTerm final : public Term {
   template <int kAxes>
   void fill_lattice(Basis<kAxes>& basis) const {
     bumps_along(wide_axes_[0], basis.u[wide_axes_[0]], basis.inner.data());
+    if (middle_ > 1) bumps_along(wide_axes_[1], basis.u[wide_axes_[1]], basis.middle.data());
     Index filled = 1;
-    for (std::size_t k = 1; k < wide_axes_.size(); ++k) {
+    for (std::size_t k = 2; k < wide_axes_.size(); ++k) {
       const int axis = wide_axes_[k], count = 2 * half_width_[axis] + 1;
-      if (k > 1) basis.line.resize(count);
-      bumps_along(axis, basis.u[axis], k == 1 ? basis.outer.data() : basis.line.data());
-      for (Index d = count - 1; k > 1 && d >= 0; --d) {
+      if (k > 2) basis.line.resize(count);
+      bumps_along(axis, basis.u[axis], k == 2 ? basis.outer.data() : basis.line.data());
+      for (Index d = count - 1; k > 2 && d >= 0; --d) {
         for (Index o = 0; o < filled; ++o) basis.outer[d * filled + o] = basis.outer[o] * basis.line[d];
       }
       filled *= count;
@@ -198,7 +272,7 @@ class BumpTerm final : public Term {
     }
     if ((narrow + outside).minCoeff() > kNegligible * kNegligible) return false;
     basis.factor[0].setOnes();
-    if (wide_axes_.size() < kAxes) basis.factor[0] = (-0.5 * narrow.min(100.0)).exp();
+    if (wide_axes_.size() < kAxes) basis.factor[0] = exp_of(-0.5 * narrow.min(100.0));
     if (parts_ == 2) {
       Lanes turns = Lanes::Zero();
       for (int a = 0; a < kAxes; ++a) turns += carrier_[a] * basis.lag[a];
@@ -214,6 +288,8 @@ class BumpTerm final : public Term {
   template <int kAxes>
   [[gnu::flatten]] void forward(int first_pair, const ConstMatrixRef& lags, MatrixRef& values) const {
     Basis<kAxes> basis(*this, first_pair);
+    const auto sum_plane = sum_over_plane_for<false>(inner_);
+    LatticeSums sums;
     for (Index first = 0; first < lags.rows(); first += kLanes) {
       const Index count = std::min(kLanes, lags.rows() - first);
       if (!fill(basis, lags, first, count)) continue;
@@ -223,9 +299,9 @@ class BumpTerm final : public Term {
           const double* height = &heights_[first_height(part, first_pair + p)];
           Lanes sum = Lanes::Constant(points_ == 1 ? *height : 0.0);
           for (const Lanes& outer : basis.outer) {
-            Lanes row = Lanes::Zero();
-            for (const Lanes& inner : basis.inner) row += *height++ * inner;
-            sum += row * outer;
+            sum_plane(basis, height, outer, nullptr, sums);
+            sum += sums.total * outer;
+            height += inner_ * middle_;
           }
           total += sum * basis.factor[part];
         }
@@ -237,37 +313,37 @@ class BumpTerm final : public Term {
   /// The reverse pass of one pair and part over the lattice. Returns the sum of height x bump, without the factor, and
   /// adds the sums of weight x height x bump x centre to `moment`.
   template <int kAxes>
-  Lanes reverse_lattice(const Basis<kAxes>& basis, const Lanes& weight, const double* height, HalfLanes* by_height,
+  Lanes reverse_lattice(const Basis<kAxes>& basis, const Lanes& weight, const double* height, Pack* by_height,
                         std::array<Lanes, kAxes>& moment) const {
-    constexpr Index kHalf = kLanes / 2;
-    Lanes sum = Lanes::Zero();
+    const auto sum_plane = sum_over_plane_for<true>(inner_);
+    const Index plane = inner_ * middle_;
+    Lanes sum = Lanes::Zero(), inner_steps = Lanes::Zero(), middle_steps = Lanes::Zero();
+    LatticeSums sums;
     for (Index o = 0; o < outer_; ++o) {
-      const Lanes scaled = weight * basis.outer[o];
-      // Summing the partial sums gives the first moment without a multiplication for each bump.
-      Lanes row = Lanes::Zero(), rows = Lanes::Zero();
-      for (const Lanes& inner : basis.inner) {
-        const Lanes bump = inner;  // NOLINT(performance-unnecessary-copy-initialization): the stores below may alias it
-        rows += row;
-        row += *height++ * bump;
-        *by_height = *by_height + bump.head<kHalf>() * scaled.head<kHalf>() + bump.tail<kHalf>() * scaled.tail<kHalf>();
-        ++by_height;
-      }
-      sum += row * basis.outer[o];
-      moment[wide_axes_[0]] += spacing_[wide_axes_[0]] * (half_width_[wide_axes_[0]] * row - rows) * scaled;
-      for (std::size_t k = 1; k < wide_axes_.size(); ++k) {
-        moment[wide_axes_[k]] += centres_(o * inner_, wide_axes_[k]) * row * scaled;
+      const Lanes& outer = basis.outer[o];
+      const Lanes scaled = weight * outer;
+      sum_plane(basis, height + o * plane, scaled, by_height + o * plane, sums);
+      sum += sums.total * outer;
+      inner_steps += sums.inner_steps * outer;
+      middle_steps += sums.middle_steps * outer;
+      for (std::size_t k = 2; k < wide_axes_.size(); ++k) {
+        moment[wide_axes_[k]] += centres_(o * plane, wide_axes_[k]) * sums.total * scaled;
       }
     }
+    const auto add_moment = [&](int axis, const Lanes& steps) {
+      moment[axis] += spacing_[axis] * (half_width_[axis] * sum - steps) * weight;
+    };
+    add_moment(wide_axes_[0], inner_steps);
+    if (middle_ > 1) add_moment(wide_axes_[1], middle_steps);
     return sum;
   }
 
   template <int kAxes>
   [[gnu::flatten]] void reverse(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
                                 double* adjoint) const {
-    constexpr Index kHalf = kLanes / 2;
     Basis<kAxes> basis(*this, first_pair);
     Lanes by_lag = Lanes::Zero();  // on the first axis
-    std::vector<HalfLanes> by_heights(weights.cols() * parts_ * points_, HalfLanes::Zero());
+    std::vector<Pack> by_heights(weights.cols() * parts_ * points_);
     std::array<Lanes, kAxes*(kAxes + 1)> by_geometry;  // the map, then the carrier
     by_geometry.fill(Lanes::Zero());
     for (Index first = 0; first < lags.rows(); first += kLanes) {
@@ -276,7 +352,7 @@ class BumpTerm final : public Term {
       Lanes total = Lanes::Zero(), by_angle = Lanes::Zero();
       std::array<Lanes, kAxes> moment;
       for (Lanes& lanes : moment) lanes.setZero();
-      HalfLanes* by_height = by_heights.data();
+      Pack* by_height = by_heights.data();
       for (Index p = 0; p < weights.cols(); ++p) {
         const Lanes weight = load_lanes(weights.col(p).data() + first, count);
         for (int part = 0; part < parts_; ++part, by_height += points_) {
@@ -284,7 +360,7 @@ class BumpTerm final : public Term {
           const Lanes scaled = weight * basis.factor[part];
           Lanes sum = Lanes::Constant(*height);
           if (points_ == 1) {
-            *by_height += scaled.head<kHalf>() + scaled.tail<kHalf>();
+            for (Index lane = 0; lane < kLanes; lane += kPack) *by_height += load_pack(scaled.data() + lane);
           } else {
             sum = reverse_lattice<kAxes>(basis, scaled, height, by_height, moment);
           }
@@ -302,10 +378,11 @@ class BumpTerm final : public Term {
       }
       if (delays_.size() > 0 && parts_ == 2) by_lag += by_angle * carrier_[0];
     }
-    const HalfLanes* by_height = by_heights.data();
+    const Pack* by_height = by_heights.data();
     for (Index p = 0; p < weights.cols(); ++p) {
       for (int part = 0; part < parts_; ++part) {
-        for (Index d = 0; d < points_; ++d) adjoint[first_height(part, first_pair + p) + d] += (by_height++)->sum();
+        for (Index d = 0; d < points_; ++d)
+          adjoint[first_height(part, first_pair + p) + d] += sum_of_lanes(*by_height++);
       }
     }
     for (Index k = 0; k < map_.size() + carrier_.size(); ++k) adjoint[heights_.size() + k] += by_geometry[k].sum();
@@ -318,7 +395,7 @@ class BumpTerm final : public Term {
   int axes_, pairs_, parts_;
   std::vector<int> half_width_, wide_axes_;
   std::vector<double> spacing_;
-  Index points_, inner_ = 1, outer_ = 1;
+  Index points_, inner_ = 1, middle_ = 1, outer_ = 1;
   Matrix map_;
   Vector carrier_, delays_;
   Reals coefficients_;  // the heights' real and imaginary parts, the map, the carrier, the delays

@@ -1,11 +1,14 @@
 // A few lags at a time, small enough to stay in vector registers.
 #pragma once
 
+#include <sleef.h>
+
 #include <algorithm>
 #include <array>
 #include <numbers>
 
 #include "ggpcm/linalg/matrix.hpp"
+#include "linalg/pack.hpp"
 
 namespace ggpcm {
 
@@ -30,18 +33,35 @@ using Lanes = Eigen::Array<double, kLanes, 1>;
   }
 }
 
-/// cos and sin of 2 pi turns, which Eigen does not vectorise: Taylor series at a quarter of the angle, doubled twice.
-inline std::array<Lanes, 2> cos_and_sin(const Lanes& turns) {
-  const Lanes x = (turns - turns.rint()) * (std::numbers::pi / 2), square = x * x;
-  Lanes cosine = Lanes::Ones(), sine = Lanes::Ones();
+/// e^x for |x| < 690.
+[[gnu::always_inline]] inline Lanes exp_of(const Lanes& x) {
+  std::array<Pack, kLanes / kPack> packs;
 #pragma GCC unroll 8
-  for (int k = 16; k > 0; k -= 2) {
-    cosine = 1 - cosine * square * (1.0 / (k * (k - 1)));
-    sine = 1 - sine * square * (1.0 / (k * (k + 1)));
+  for (std::size_t k = 0; k < packs.size(); ++k) packs[k] = std::numbers::log2e * load_pack(x.data() + k * kPack);
+  packs = powers_of_two(packs);
+  Lanes result;
+#pragma GCC unroll 8
+  for (std::size_t k = 0; k < packs.size(); ++k) store_pack(packs[k], result.data() + k * kPack);
+  return result;
+}
+
+/// cos and sin of 2 pi turns, which Eigen does not vectorise.
+inline std::array<Lanes, 2> cos_and_sin(const Lanes& turns) {
+#if defined(__AVX512F__)
+  constexpr auto kSineAndCosine = Sleef_sincospid8_u35;
+#elif defined(__AVX2__)
+  constexpr auto kSineAndCosine = Sleef_sincospid4_u35;
+#else
+  constexpr auto kSineAndCosine = Sleef_sincospid2_u35;
+#endif
+  const Lanes half_turns = 2 * (turns - turns.rint());
+  Lanes cosine, sine;
+  for (Index first = 0; first < kLanes; first += kPack) {
+    const auto both = kSineAndCosine(load_pack(half_turns.data() + first));
+    store_pack(both.x, sine.data() + first);
+    store_pack(both.y, cosine.data() + first);
   }
-  sine *= x;
-  const Lanes half_cosine = cosine * cosine - sine * sine, half_sine = 2 * sine * cosine;
-  return {half_cosine * half_cosine - half_sine * half_sine, 2 * half_sine * half_cosine};
+  return {cosine, sine};
 }
 
 }  // namespace ggpcm

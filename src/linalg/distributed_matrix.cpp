@@ -194,14 +194,6 @@ std::array<int, 9> DistributedMatrix::descriptor() const {
   return {1, grid_->context(), static_cast<int>(rows_), static_cast<int>(columns_), block, block, 0, 0, stride};
 }
 
-bool cholesky_in_place(DistributedMatrix& a) {
-  if (on_one_rank(a)) return cholesky_in_place(a.local());
-  const Descriptor shape(a);
-  int info = 0;
-  pdpotrf_("L", &shape.rows, a.local().data(), &kFirst, &kFirst, shape.descriptor(), &info);
-  return !a.grid().comm().any(info != 0) && a.diagonal().allFinite();
-}
-
 double log_determinant(const DistributedMatrix& factor) { return 2 * factor.diagonal().array().log().sum(); }
 
 void solve_lower(const DistributedMatrix& factor, DistributedMatrix& b) { solve_triangular(factor, Op::plain, b); }

@@ -9,8 +9,6 @@
 namespace ggpcm {
 namespace {
 
-constexpr Index kLargestInCache = 640;  // the order beyond which LAPACK's copies pay for themselves
-
 Index whole_packs(Index count) { return (count + kPack - 1) / kPack * kPack; }
 
 /// kPack columns of kTall packs, which stay in registers.
@@ -181,9 +179,13 @@ PackedMatrix::View PackedMatrix::set_identity(Index order) {
   return view();
 }
 
+void PackedMatrix::pad_with_identity() {
+  for (Index k = rows_; k < whole_packs(rows_); ++k) (*this)(k, k) = 1;
+}
+
 bool cholesky_in_place(PackedMatrix& a) {
   const Index n = a.rows();
-  for (Index k = n; k < whole_packs(n); ++k) a(k, k) = 1;
+  a.pad_with_identity();
   if (n > kLargestInCache) return cholesky_in_place(a.view());
   for (Index column = 0; column < n; column += kPack) {
     for_each_register_tile(column, n, [&]<int kTall>(Index row) {

@@ -6,6 +6,8 @@
 
 namespace ggpcm {
 
+inline constexpr Index kLargestInCache = 640;  ///< the order beyond which LAPACK's copies pay for themselves
+
 /// A matrix that is padded with zeros to whole vector registers both ways, and keeps its storage when resized.
 class PackedMatrix {
  public:
@@ -16,6 +18,8 @@ class PackedMatrix {
   View resize(Index rows, Index columns);
   View set_zero(Index rows, Index columns);
   View set_identity(Index order);
+  /// Makes a triangular matrix fit to solve with. A factorisation does this itself.
+  void pad_with_identity();
 
   [[nodiscard]] Index rows() const { return rows_; }
   [[nodiscard]] Index cols() const { return columns_; }

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "ggpcm/linalg/random.hpp"
+#include "linalg/sweeps.hpp"
 #include "support/world.hpp"
 
 namespace ggpcm {
@@ -77,6 +78,20 @@ TEST_P(Distributed, FindsEigenvectors) {
   const Vector values = symmetric_eigen_in_place(a);
   const Matrix vectors = a.to_replicated();
   EXPECT_LT((vectors * values.asDiagonal() * vectors.transpose() - positive).norm(), 1e-10);
+}
+
+TEST(SerialDistributed, FactorsAndInvertsBeyondTheCache) {
+  const Communicator comm = testing::alone();
+  const ProcessGrid grid(comm, 128);
+  const Matrix root = Random(2).normals(701, 20), positive = root * root.transpose() + Matrix::Identity(701, 701);
+  DistributedMatrix a = DistributedMatrix::from_replicated(grid, positive);
+  int pauses = 0;
+  ASSERT_TRUE(cholesky_in_place(a, [&] { ++pauses; }));
+  invert_from_cholesky(a, [&] { ++pauses; });
+  EXPECT_GE(pauses, 2);
+  Matrix expected = positive;
+  expected.triangularView<Eigen::Lower>() = inverse_from_cholesky(cholesky(positive));
+  EXPECT_LT((a.local() - expected).norm(), 1e-10);
 }
 
 INSTANTIATE_TEST_SUITE_P(Orders, Distributed, ::testing::Values(3, 5, 8, 23));

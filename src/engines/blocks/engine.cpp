@@ -34,7 +34,12 @@ class BlockConditionals final : public BlocksEngine {
       if (request.value || request.gradient) add_likelihood(blocks, processes[p], request, interruption, results[p]);
       if (request.scores <= 0) continue;
       const PhaseTimer timer("blocks.scores");
-      system_.reset(processes[p], Gram::Use::scores);
+      // A row takes the reverse pass at the nodes of the patches that its lags fall in. Only on one axis are those few.
+      const double entries =
+          layout_.axes == 1
+              ? entries_in_blocks(std::min(layout_.values, request.scores * settings_.block_size), settings_)
+              : 0;
+      system_.reset(processes[p], Gram::Use::scores, table_for(processes[p], layout_, entries, table_));
       results[p].scores = blocks.scores(system_, request.scores, Random(request.scores_key).stream(p), interruption);
     }
     system_.report(comm_, log_);

@@ -15,6 +15,7 @@ namespace {
 
 constexpr Index kCellsPerFetch = 1024;
 constexpr Index kEntriesPerSolve = 256;
+constexpr std::size_t kBytesOfTables = 1 << 28;
 
 /// Targets moved between ranks so that nearby ones are together, and the way back.
 class SortedTargets {
@@ -134,11 +135,7 @@ class LocalPredictor final : public Predictor {
         ordering_(comm, data, space, block_settings_for(layout, settings).block_size, nearest_values() / 4 + 1),
         neighbourhoods_(comm, layout, ordering_, nearest_values()),
         tables_(processes_.size()) {
-    // Judged by the data alone, so that it does not depend on how the targets are divided.
-    const double entries = entries_in_blocks(layout.values, block_settings_for(layout, settings));
-    for (std::size_t p = 0; p < processes_.size(); ++p) {
-      table_of_process_.push_back(table_for(processes_[p], layout, entries, tables_[p]));
-    }
+    for (std::size_t p = 0; p < processes_.size(); ++p) table_of_process_.push_back(fresh_table(p));
   }
 
   Prediction predict(const Targets& targets, Moments moments) override {
@@ -182,6 +179,13 @@ class LocalPredictor final : public Predictor {
     return settings.neighbours + (settings_.neighbours > 0 ? 0 : settings.block_size);
   }
 
+  /// Whether there is one is judged by the data alone, so that it does not depend on how the targets are divided.
+  LagTable* fresh_table(std::size_t p) {
+    tables_[p] = {};
+    return table_for(processes_[p], layout_, entries_in_blocks(layout_.values, block_settings_for(layout_, settings_)),
+                     tables_[p]);
+  }
+
   [[nodiscard]] bool on_lattice(const Targets& targets) const {
     RowMatrix snapped = targets.x;
     return layout_.on_lattice() && layout_.snap(snapped) && ((snapped - targets.x).array().abs() < 1e-13).all();
@@ -201,6 +205,7 @@ class LocalPredictor final : public Predictor {
         kriging.add(values.whitened(), cells[c].targets, part);
       }
       mixture.add(part);
+      if (tables_[p].bytes() * tables_.size() > kBytesOfTables) fresh_table(p);
     }
     return std::move(mixture).result();
   }

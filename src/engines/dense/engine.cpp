@@ -20,21 +20,26 @@ class DenseEngine final : public Engine {
 
   std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
     std::vector<Likelihood> results(processes.begin(), processes.end());
+    if (!request.value && !request.gradient) return results;
     std::vector<Task> tasks;
     for (int process = 0; process < std::ssize(processes); ++process) {
       for (int design = 0; design < solver_.designs().size(); ++design) tasks.push_back({process, design});
     }
     const Share share = solver_.share_out(tasks, solver_.settings().team_values);
-    solver_.run_teams([&] {
+    Interruption interruption(solver_.comm(), request.interrupted);
+    const Pause pause = [&] { interruption.poll(share.grid->comm()); };
+    const auto work = [&] {
       for (auto task = share.tasks.begin(); task != share.tasks.end();) {
         const int process = task->process;
         gram_.reset(processes[process].covariance);
         for (; task != share.tasks.end() && task->process == process; ++task) {
-          add_design(*share.grid, processes[process], solver_.designs()[task->design], request, results[process]);
+          add_design(*share.grid, processes[process], solver_.designs()[task->design], request, pause,
+                     results[process]);
         }
         if (request.gradient) results[process].by_kernel = gram_.take_gradient();
       }
-    });
+    };
+    solver_.run_teams(work, &interruption);
     for (Likelihood& result : results) result.sum_over(solver_.comm());
     return results;
   }
@@ -46,8 +51,8 @@ class DenseEngine final : public Engine {
  private:
   /// Adds this rank's share; that of the kernel's gradient stays in gram_.
   void add_design(const ProcessGrid& grid, const Process& process, const Design& design, const Request& request,
-                  Likelihood& sum) {
-    Solution solution = solver_.solve(grid, gram_, process, design);
+                  const Pause& pause, Likelihood& sum) {
+    Solution solution = solver_.solve(grid, gram_, process, design, pause);
     const double normaliser = log_determinant(solution.factor) + design.size() * std::log(2 * std::numbers::pi);
     if (grid.comm().is_root()) sum.value -= (solution.misfit + design.replicates() * normaliser) / 2;
     if (!request.gradient) return;
@@ -55,9 +60,9 @@ class DenseEngine final : public Engine {
     {
       const PhaseTimer timer("dense.invert");
       add_to_counter("dense.flops", 2 * std::pow(static_cast<double>(design.size()), 3) / 3 / grid.comm().size());
-      invert_from_cholesky(solution.factor);
+      invert_from_cholesky(solution.factor, pause);
     }
-    pull_back(design, solution, sum.by_noise);
+    pull_back(design, solution, pause, sum.by_noise);
   }
 
   void add_trend_gradient(const TrendBasis& basis, const Design& design, const Matrix& weights,
@@ -74,9 +79,9 @@ class DenseEngine final : public Engine {
   }
 
   /// Turns each tile of K^-1 into weights on K, and pulls them back while they are in the cache.
-  void pull_back(const Design& design, Solution& inverted, Vector& by_noise) {
+  void pull_back(const Design& design, Solution& inverted, const Pause& pause, Vector& by_noise) {
     const PhaseTimer timer("dense.gradient");
-    for_each_lower_tile(inverted.factor, design.sites, solver_.layout().axes, [&](Tile& tile) {
+    for_each_lower_tile(inverted.factor, design.sites, solver_.layout().axes, pause, [&](Tile& tile) {
       const double scale = tile.row == tile.column ? 0.5 : 1;  // a tile below the diagonal stands for its mirror too
       multiply(scale, inverted.weights.middleRows(tile.row, tile.rows.size()), Op::plain,
                inverted.weights.middleRows(tile.column, tile.columns.size()), Op::transposed,

@@ -56,7 +56,7 @@ Share Solver::share_out(const std::vector<Task>& tasks, Index team_values) {
   return share;
 }
 
-void Solver::run_teams(const std::function<void()>& work) {
+void Solver::run_teams(const std::function<void()>& work, Interruption* interruption) {
   largest_jitter_ = 0;
   std::exception_ptr failure;
   try {
@@ -64,6 +64,7 @@ void Solver::run_teams(const std::function<void()>& work) {
   } catch (const NumericalError&) {  // it reaches a whole team at once
     failure = std::current_exception();
   }
+  if (interruption != nullptr) interruption->finish();
   comm_.together([&] {
     if (failure) std::rethrow_exception(failure);
   });
@@ -72,9 +73,10 @@ void Solver::run_teams(const std::function<void()>& work) {
   }
 }
 
-Solution Solver::solve(const ProcessGrid& grid, Gram& gram, const Process& process, const Design& design) {
+Solution Solver::solve(const ProcessGrid& grid, Gram& gram, const Process& process, const Design& design,
+                       const Pause& pause) {
   for (const double jitter : kJitters) {
-    DistributedMatrix factor = lower_covariance(gram, grid, design.sites, layout_.axes);
+    DistributedMatrix factor = lower_covariance(gram, grid, design.sites, layout_.axes, pause);
     for (Index i = 0; i < design.size(); ++i) {
       if (double* entry = factor.find(i, i)) {
         *entry = (*entry + process.noise_variance[design.sites[i].output] + design.known_noise[i]) * (1 + jitter);
@@ -82,7 +84,7 @@ Solution Solver::solve(const ProcessGrid& grid, Gram& gram, const Process& proce
     }
     const PhaseTimer timer("dense.factorise");
     add_to_counter("dense.flops", std::pow(static_cast<double>(design.size()), 3) / 3 / grid.comm().size());
-    if (!cholesky_in_place(factor)) continue;
+    if (!cholesky_in_place(factor, pause)) continue;
     largest_jitter_ = std::max(largest_jitter_, jitter);
     const Matrix residuals = designs_.residuals(design, process.trend);
     DistributedMatrix solved = DistributedMatrix::from_replicated(grid, residuals);

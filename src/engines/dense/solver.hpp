@@ -5,7 +5,9 @@
 #include <memory>
 
 #include "engines/dense/designs.hpp"
+#include "engines/interruption.hpp"
 #include "ggpcm/engines/dense.hpp"
+#include "linalg/sweeps.hpp"
 
 namespace ggpcm::dense {
 
@@ -48,10 +50,11 @@ class Solver {
   /// may hold as much as a matrix of `team_values`. Collective.
   [[nodiscard]] Share share_out(const std::vector<Task>& tasks, Index team_values);
   /// Runs each team's work. Then all ranks hear of the jitter used, and throw if one team did. Collective.
-  void run_teams(const std::function<void()>& work);
+  void run_teams(const std::function<void()>& work, Interruption* interruption = nullptr);
 
   /// `gram` must be set to the process's covariance. Collective on the grid; call it within run_teams.
-  [[nodiscard]] Solution solve(const ProcessGrid& grid, Gram& gram, const Process& process, const Design& design);
+  [[nodiscard]] Solution solve(const ProcessGrid& grid, Gram& gram, const Process& process, const Design& design,
+                               const Pause& pause = {});
 
  private:
   const Communicator& comm_;

@@ -37,13 +37,14 @@ void fill_tiles(Gram& gram, const std::vector<Entries>& rows, const std::vector<
   }
 }
 
-void for_each_lower_tile(DistributedMatrix& matrix, const Sites& sites, int axes,
+void for_each_lower_tile(DistributedMatrix& matrix, const Sites& sites, int axes, const Pause& pause,
                          const std::function<void(Tile&)>& visit) {
   const Index side = matrix.grid().rows().block;
   const std::vector<Entries> rows = own_tiles(matrix.grid().rows(), sites, axes);
   const std::vector<Entries> columns = own_tiles(matrix.grid().columns(), sites, axes);
-  for (Index j = 0; j < std::ssize(columns); ++j) {
-    for (Index i = 0; i < std::ssize(rows); ++i) {
+  for (Index j = 0; j * side * matrix.grid().columns().parts < matrix.columns(); ++j) {  // as often on every rank
+    if (pause) pause();
+    for (Index i = 0; i < std::ssize(rows) && j < std::ssize(columns); ++i) {
       Tile tile{matrix.global_row(i * side), matrix.global_column(j * side), rows[i], columns[j],
                 matrix.local().block(i * side, j * side, rows[i].size(), columns[j].size())};
       if (tile.row >= tile.column) visit(tile);
@@ -51,11 +52,12 @@ void for_each_lower_tile(DistributedMatrix& matrix, const Sites& sites, int axes
   }
 }
 
-DistributedMatrix lower_covariance(Gram& gram, const ProcessGrid& grid, const Sites& sites, int axes) {
+DistributedMatrix lower_covariance(Gram& gram, const ProcessGrid& grid, const Sites& sites, int axes,
+                                   const Pause& pause) {
   const PhaseTimer timer("dense.kernel");
   DistributedMatrix matrix(grid, std::ssize(sites), std::ssize(sites));
   Index entries = 0;
-  for_each_lower_tile(matrix, sites, axes, [&](Tile& tile) {
+  for_each_lower_tile(matrix, sites, axes, pause, [&](Tile& tile) {
     if (tile.row == tile.column) {
       gram.fill_lower(tile.rows, tile.values);
     } else {

@@ -1,11 +1,11 @@
-// Block-cyclic covariance matrices. A rank builds, and pulls back through, its own tiles alone; nothing communicates.
+// Block-cyclic covariance matrices. A rank builds, and pulls back through, its own tiles alone.
 #pragma once
 
 #include <functional>
 #include <vector>
 
 #include "engines/gram.hpp"
-#include "ggpcm/linalg/distributed_matrix.hpp"
+#include "linalg/sweeps.hpp"
 
 namespace ggpcm::dense {
 
@@ -26,7 +26,8 @@ using Sites = std::vector<Site>;
 void fill_tiles(Gram& gram, const std::vector<Entries>& rows, const std::vector<Entries>& columns, Matrix& local);
 
 /// The covariance matrix of the sites: its lower triangle, with zeros in the tiles above.
-[[nodiscard]] DistributedMatrix lower_covariance(Gram& gram, const ProcessGrid& grid, const Sites& sites, int axes);
+[[nodiscard]] DistributedMatrix lower_covariance(Gram& gram, const ProcessGrid& grid, const Sites& sites, int axes,
+                                                 const Pause& pause = {});
 
 /// This rank's tile at a global position, on or below the diagonal.
 struct Tile {
@@ -34,7 +35,7 @@ struct Tile {
   const Entries &rows, &columns;
   MatrixRef values;
 };
-void for_each_lower_tile(DistributedMatrix& matrix, const Sites& sites, int axes,
+void for_each_lower_tile(DistributedMatrix& matrix, const Sites& sites, int axes, const Pause& pause,
                          const std::function<void(Tile&)>& visit);
 
 }  // namespace ggpcm::dense

@@ -57,6 +57,19 @@ TEST_P(Dense, LikelihoodMatchesTheReference) {
 
 TEST_P(Dense, GradientMatchesDifferences) { EXPECT_LT(model.gradient_error_of(*engine, model.parameters(3)), 1e-6); }
 
+TEST_P(Dense, StopsOnEveryRankWhenOneIsInterrupted) {
+  const double expected = engine->evaluate_one(processes[0]).value;
+  int questions = 0;
+  std::ignore = engine->evaluate(processes, {.interrupted = [&] { return ++questions < 0; }});
+  EXPECT_GE(comm.max(questions), 3);
+  for (const int last_question : {1, 3}) {
+    int asked = 0;
+    const Request request{.interrupted = [&] { return ++asked == last_question && comm.is_root(); }};
+    EXPECT_THROW(std::ignore = engine->evaluate(processes, request), Interrupted);
+    EXPECT_EQ(engine->evaluate_one(processes[0]).value, expected);
+  }
+}
+
 TEST_P(Dense, PredictsTheMixtureOfTheReferences) {
   const auto predictor = engine->condition(processes);
   const RowMatrix scattered = 0.3 * Random(5).normals(13, axes);

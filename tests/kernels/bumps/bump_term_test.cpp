@@ -91,7 +91,8 @@ TEST_P(SerialBumps, PassFiniteDifferences) {
 INSTANTIATE_TEST_SUITE_P(Serial, SerialBumps,
                          ::testing::Values(Case{{0}, false}, Case{{10}, true}, Case{{0, 0}, true}, Case{{2, 1}, false},
                                            Case{{0, 2}, true}, Case{{1, 1, 1}, true}, Case{{0, 0, 0, 1}, false},
-                                           Case{{0}, false, true}, Case{{3}, true, true}, Case{{1, 1}, true, true}));
+                                           Case{{1, 2, 1, 1}, false}, Case{{0}, false, true}, Case{{3}, true, true},
+                                           Case{{1, 1}, true, true}));
 
 TEST(SerialDelayedBumps, HaveTheSpectrumAndReachOfTheirValues) {
   const Case test{{3}, true, true};
