@@ -54,9 +54,7 @@ Values parse_deck(const std::string& text, const std::string& path, const Usage&
       throw InputError(fmt::format("{}: unknown key '{}'; the keys are the long flags of `ggpcm {} --help`", place,
                                    name, usage.name));
     }
-    if (option->kind == Option::Kind::list) {
-      values[name] = items_of(node);
-    } else if (option->kind == Option::Kind::files && node.is_array()) {
+    if (option->kind == Option::Kind::list || (option->kind == Option::Kind::files && node.is_array())) {
       values[name] = items_of(node);
     } else if (!node.is_value()) {
       throw InputError(fmt::format("{}: '{}' takes a single value", place, name));

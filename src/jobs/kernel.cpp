@@ -5,6 +5,7 @@
 #include "ggpcm/inference/kernel_summary.hpp"
 #include "ggpcm/jobs/model_file.hpp"
 #include "io/text/cells.hpp"
+#include "jobs/early_checks.hpp"
 #include "jobs/kernel_axes.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/text.hpp"
@@ -114,7 +115,7 @@ KernelFileSummary run_kernel(const Communicator& comm, Log& log, const KernelOpt
   if (io::lower_case(options.output).ends_with(".csv"))
     throw InputError("the kernel is written as NetCDF-4, not CSV; end -o in .h5 or .nc");
   const SavedModel model = read_model(comm, options.model);
-  check_output(comm, options.output, {model.source.path});
+  check_output(comm, options.output, training_files(options.model, model));
   if (!model.result.finished)
     log.warn(fmt::format("'{}' is an unfinished fit, so its bands mean little", options.model));
   KernelFileSummary summary;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "ggpcm/data/scaling.hpp"
+#include "ggpcm/jobs/model_file.hpp"
 #include "jobs/text.hpp"
 
 namespace ggpcm {
@@ -29,8 +29,11 @@ std::unique_ptr<TableReader> open_mask(const Communicator& comm, Log& log, const
     DataSource last = source;
     last.path = file.more_paths.back();
     last.select.clear();
+    const auto stretch = [](const Dimension& slowest) {
+      return std::pair(slowest.coordinates, fingerprint(slowest.attributes.part("fixed")));
+    };
     const bool is_split = position_of(names_in_file(comm, last.path), variable) >= 0 &&
-                          open_table(comm, quiet, last)->schema().grid.at(0).coordinates != whole.grid[0].coordinates;
+                          stretch(open_table(comm, quiet, last)->schema().grid.at(0)) != stretch(whole.grid[0]);
     if (is_split) source.more_paths = file.more_paths;
   }
   return open_table(comm, log, source);

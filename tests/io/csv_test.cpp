@@ -30,8 +30,7 @@ TEST_F(Csv, EverySpellingOfATableGivesTheSameRows) {
            "t,a,b\ns,m,kg\n0,1.5,-2\n0.25,,3000\n1,2.125,4\n",
            ",t,a,b\n0,0,1.5,-2\n1,0.25,,3000\n2,1,2.125,4\n",
            "t,note,a,b\n0,\"one; two,\n\"\"three\"\"\",1.5,-2\n0.25,5\" nail,,3000\n1,,2.125,4\n",
-           "TOA5,mast,CR1000,1,os\nt,RECORD,a,b\nTS,RN,\xb0\x43,m\n,,Avg,Smp\n0,7,1.5,-2\n0.25,8,NAN,3000\n1,9,2.125,"
-           "4\n",
+           "TOA5,mast\nt,RECORD,a,b\nTS,RN,\xb0\x43,m\n,,Avg,Smp\n0,7,1.5,-2\n0.25,8,NAN,3000\n1,9,2.125,4\n",
            "group,,\nt,a,b\n[s],[1],[m]\nHeight,2,10\n0,1.5,-2\n0.25,,3000\n1,2.125,4\n",
            "# a \"remark\n#t a b\n#s degC m/s\n0 1.5 -2\n0.25  3000\n1 2.125 4\n#t a b\n#s degC m/s\n",
            "% made by a model\n% t a b\n% -----\n0 1.5 -2\n0.25 NaN 3000\n1 2.125 4\n",

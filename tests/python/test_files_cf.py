@@ -95,6 +95,20 @@ def test_short_records_are_unobserved(fitted):
     assert_array_equal(fitted("data.nc", ranks=3).y[:, 0], np.where(T < 10, [Y, -Y], np.nan).ravel())
 
 
+def test_a_lone_record_variable_of_shorts_is_not_padded(ggpcm, fitted):
+    with netCDF4.Dataset("data.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("t", None)
+        file.createVariable("y", "i2", "t")[:] = np.round(100 * Y[:23])
+    assert_array_equal(fitted("data.nc --step t=1").y[:, 0], np.round(100 * Y[:23]))
+    Path("data.nc").write_bytes(Path("data.nc").read_bytes()[:-4])
+    assert "truncated" in ggpcm.refuses(*FIT, "data.nc", "--step", "t=1")
+
+
+def test_dates_spelled_in_digits(fitted):
+    save("data.nc", time=("time", 19700101 + T / 4 // 1 + T % 4 / 4, {"units": "day as %Y%m%d.%f"}), y=("time", Y))
+    assert_array_equal(fitted("data.nc").x[:, 0], 21600 * T)
+
+
 def test_groups_see_what_is_in_their_scope(fitted):
     with netCDF4.Dataset("data.nc", "w") as file:
         put(file, "t", "t", T)
@@ -164,6 +178,8 @@ def test_stations_are_kept_apart(ggpcm, fitted, layout):
     assert (table.inputs, table.outputs) == (["time"], ["ab", "c d"])
     assert_allclose(np.nansum(table.y, axis=0), [Y[:10].sum(), Y[10:].sum()])
     assert np.nansum(fitted("data.nc --inputs time --select name=ab").y) == pytest.approx(Y[:10].sum())
+    assert_allclose(np.nansum(fitted("data.nc --output-dim station").y, axis=0), [Y[:10].sum(), Y[10:].sum()])
+    assert fitted("data.nc --replicate station").inputs == ["time"]
     if layout != "orthogonal":
         assert "--output-dim station" in ggpcm.refuses(*FIT, "data.nc", "--inputs", "time")
 
@@ -300,10 +316,20 @@ def test_files_split_by_day_and_by_variable(ggpcm, fitted):
     for name, sign in (("u", 1), ("w", -1)):
         for day in range(3):
             values = ("time x", [sign * Y + day], {"units": "m/s"})
-            save(f"{name}{day}.nc", time=("time", [float(day)], DAYS), x=("x", T), **{name: values})
+            save(
+                f"{name}{day}.nc",
+                time=("time", [float(day)], DAYS),
+                x=("x", T),
+                mask=("time x", np.int8([T > day])),
+                **{name: values},
+            )
     table = fitted(" ".join(sorted(str(path) for path in Path().glob("*.nc"))))
     assert (table.inputs, table.outputs) == (["time", "x"], ["u", "w"])
     assert_array_equal(table.y, np.vstack([np.column_stack([Y, -Y]) + day for day in range(3)]))
+    fitted("u0.nc u1.nc u2.nc")
+    ggpcm("predict", "model.h5", "--fill", "--mask", "mask", "-o", "out.nc")
+    assert_array_equal(xr.load_dataset("out.nc").u_mean.isnull().sum("x"), [1, 2, 3])
+    assert "overwrite" in ggpcm.refuses("kernel", "model.h5", "-o", "u2.nc")
     save("u3.nc", time=("time", [3.0], DAYS), x=("x", T), u=("time x", [Y], {"units": "knot"}))
     assert "knot" in ggpcm.refuses(*FIT, "u0.nc", "u3.nc")
 

@@ -18,7 +18,7 @@ std::string parent_of(const std::string& group) {
 
 std::optional<Variable> variable_in(const Hdf5Input& file, const std::string& group, const std::string& name) {
   for (const char* prefix : {"_nc4_non_coord_", ""}) {
-    const std::string dataset = group + prefix + name;
+    const std::string dataset = (group + prefix).append(name);
     if (file.kind(dataset) != Hdf5Input::Kind::dataset) continue;
     std::vector<Variable> found = file.variables(dataset, name);
     if (found.size() == 1 && !is_bare_dimension(found[0])) return std::move(found[0]);
