@@ -1,5 +1,5 @@
 // The grid engine with the default kernel: the cost of a covariance product against its bare transforms, the cost of a
-// likelihood and of a solve, and the error of the Whittle likelihood as the grid grows.
+// likelihood and of a solve, and the error of that likelihood as the grid grows.
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
@@ -118,29 +118,33 @@ std::string time_engine(const Communicator& comm, Log& log, const Field& field) 
   Observations data;
   const double draw = seconds_of(comm, 1, [&] { data = field.simulate(comm, log, true); });
   const auto engine = make_grid_engine(comm, log, data, field.layout);
-  const auto evaluate = [&] { (void)engine->evaluate_one(field.process); };
-  const double first = seconds_of(comm, 1, evaluate), later = seconds_of(comm, 1, evaluate);
+  const Request scores{.gradient = false, .scores = 256, .value = false};
+  const double follow = seconds_of(comm, 1, [&] { engine->follow(field.process, {}); });
+  (void)engine->evaluate_one(field.process);
+  const double pass = seconds_of(comm, 1, [&] { (void)engine->evaluate_one(field.process); });
+  const double rows = seconds_of(comm, 1, [&] { (void)engine->evaluate_one(field.process, scores); });
+  const double iterations = counter("grid.iterations");
   Targets targets = field.cells(comm);
   targets.replicates.clear();
   reset_counters();
   const double fill =
       seconds_of(comm, 1, [&] { (void)engine->condition({field.process})->predict(targets, Moments::mean); });
   std::string report = fmt::format(
-      "draw {:.2f} s\nlikelihood and gradient {:.3f} s, the first time {:.3f} s\n"
+      "draw {:.2f} s\nfilling the gaps {:.3f} s, in {} iterations\nlikelihood and gradient {:.3f} s\n256 scores {:.3f} s\n"
       "means of one replicate {:.2f} s\n",
-      draw, later, first, fill);
+      draw, follow, iterations, pass, rows, fill);
   for (const auto& [name, amounts] : gather_counters(comm))
     report += fmt::format("  {} {:.3g}\n", name, fmt::join(amounts, " "));
   return report;
 }
 
-std::string whittle_errors(const Communicator& comm, Log& log, Options options) {
+std::string likelihood_errors(const Communicator& comm, Log& log, Options options) {
   constexpr Index kCells = 1 << 13, kLargestMatrix = 4200;
   // One process for every size: that of the smallest grid, whose step all the others keep.
   const std::size_t axes = options.shape.size();
   options.shape.assign(axes, axes == 1 ? 32 : 8);
   Field field(options);
-  std::string report = "side, then (Whittle - exact) log likelihood per value without and with gaps\n";
+  std::string report = "side, then (grid - exact) log likelihood per value without and with gaps\n";
   for (GridShape& shape = field.options.shape; cell_count(shape) * options.outputs <= kLargestMatrix;) {
     field.layout.replicates = field.options.replicates = static_cast<int>(kCells / cell_count(shape));
     field.layout.upper = field.layout.step * static_cast<double>(shape[0] - 1);
@@ -148,9 +152,9 @@ std::string whittle_errors(const Communicator& comm, Log& log, Options options) 
     for (const bool gaps : {false, true}) {
       const Observations data = field.simulate(comm, log, gaps);
       const double exact = make_dense_engine(comm, log, data, field.layout)->evaluate_one(field.process, {false}).value;
-      const double whittle =
+      const double estimate =
           make_grid_engine(comm, log, data, field.layout)->evaluate_one(field.process, {false}).value;
-      report += fmt::format(" {:9.4f}", (whittle - exact) / static_cast<double>(comm.sum(data.size())));
+      report += fmt::format(" {:9.4f}", (estimate - exact) / static_cast<double>(comm.sum(data.size())));
     }
     report += "\n";
     shape.assign(axes, 2 * shape[0]);
@@ -175,7 +179,7 @@ int run(const Communicator& comm, int argc, char** argv) {
   Log log(comm.is_root() ? stderr : nullptr);
   const std::string report = task == "product"  ? time_product(comm, Field(options))
                              : task == "engine" ? time_engine(comm, log, Field(options))
-                                                : whittle_errors(comm, log, options);
+                                                : likelihood_errors(comm, log, options);
   if (comm.is_root()) fmt::print("{}", report);
   return 0;
 }

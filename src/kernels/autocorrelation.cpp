@@ -86,6 +86,7 @@ Bumps autocorrelate(const Taps& taps) {
   }
 
   const Reals results = Tape::record(values, inputs, [=](const Vector& adjoint) {
+    if (adjoint.isZero(0)) return Vector(Vector::Zero(parts * stacking.taps()));
     Matrix by_product(height, height), by_x = Matrix::Zero(height, parts * m), by_left(height, parts * m);
     for (Index part = 0; part < parts; ++part) {
       const double* by_sums = &adjoint[part * stacking.coefficients()];

@@ -9,30 +9,9 @@ namespace {
 
 class FilterTerm final : public Term {
  public:
-  FilterTerm(const Bumps& bumps, const Taps& taps, const Reals& own)
-      : bumps_(make_bump_term(bumps)),
-        half_width_(taps.half_width),
-        spacing_(bumps.spacing),
-        map_(bumps.map),
-        carrier_(values_of(bumps.carrier)),
-        delays_(values_of(bumps.delays)),
-        real_(values_of(taps.real)),
-        imaginary_(values_of(taps.imaginary)),
-        own_(values_of(own).asDiagonal()) {
-    spacing_.resize(half_width_.size(), 1.0);
-  }
+  FilterTerm(const Bumps& bumps, const Taps& taps) : bumps_(make_bump_term(bumps)), filters_(bumps, taps) {}
 
-  [[nodiscard]] Matrix filters(const ConstMatrixRef& points) const override {
-    Matrix result = undelayed_filters(points);
-    for (Index i = 0; i < delays_.size(); ++i) {
-      Matrix earlier = points;
-      earlier.col(0).array() -= delays_[i];
-      const auto of_output = Eigen::seq(i, Eigen::last, delays_.size());
-      result(Eigen::all, of_output) = undelayed_filters(earlier)(Eigen::all, of_output);
-    }
-    return result;
-  }
-
+  [[nodiscard]] Matrix filters(const ConstMatrixRef& points) const override { return filters_.at(points); }
   [[nodiscard]] const Reals& coefficients() const override { return bumps_->coefficients(); }
   void add_values(const ConstMatrixRef& lags, MatrixRef values) const override { bumps_->add_values(lags, values); }
   void add_pair_values(int pair, int pairs, const ConstMatrixRef& lags, MatrixRef values) const override {
@@ -53,7 +32,36 @@ class FilterTerm final : public Term {
   [[nodiscard]] Vector reach() const override { return bumps_->reach(); }
 
  private:
-  [[nodiscard]] Matrix undelayed_filters(const ConstMatrixRef& points) const {
+  std::shared_ptr<const Term> bumps_;
+  Filters filters_;
+};
+
+}  // namespace
+
+Filters::Filters(const Bumps& bumps, const Taps& taps, const Reals& own)
+    : half_width_(taps.half_width),
+      spacing_(bumps.spacing),
+      map_(bumps.map),
+      carrier_(values_of(bumps.carrier)),
+      delays_(values_of(bumps.delays)),
+      real_(values_of(taps.real)),
+      imaginary_(values_of(taps.imaginary)),
+      own_(values_of(own).asDiagonal()) {
+  spacing_.resize(half_width_.size(), 1.0);
+}
+
+Matrix Filters::at(const ConstMatrixRef& points) const {
+    Matrix result = undelayed(points);
+    for (Index i = 0; i < delays_.size(); ++i) {
+      Matrix earlier = points;
+      earlier.col(0).array() -= delays_[i];
+      const auto of_output = Eigen::seq(i, Eigen::last, delays_.size());
+      result(Eigen::all, of_output) = undelayed(earlier)(Eigen::all, of_output);
+    }
+    return result;
+  }
+
+Matrix Filters::undelayed(const ConstMatrixRef& points) const {
     const InputMap map(map_);
     const Index count = lattice_points(half_width_), entries = real_.size() / count;
     const Matrix u = points * map.forward.transpose();
@@ -78,18 +86,8 @@ class FilterTerm final : public Term {
     return both;
   }
 
-  std::shared_ptr<const Term> bumps_;
-  std::vector<int> half_width_;
-  std::vector<double> spacing_;
-  Reals map_;
-  Vector carrier_, delays_, real_, imaginary_;
-  Matrix own_;
-};
-
-}  // namespace
-
-std::shared_ptr<const Term> make_filter_term(const Bumps& bumps, const Taps& taps, const Reals& own) {
-  return std::make_shared<FilterTerm>(bumps, taps, own);
+std::shared_ptr<const Term> make_filter_term(const Bumps& bumps, const Taps& taps) {
+  return std::make_shared<FilterTerm>(bumps, taps);
 }
 
 }  // namespace ggpcm

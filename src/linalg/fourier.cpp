@@ -54,6 +54,7 @@ void fourier_transform(std::span<Complex> values, const GridShape& shape, Direct
 struct GridTransform::Plans {
   enum class Kind : std::uint8_t { serial, slabs, complex_line } kind = Kind::serial;
   Plan forward, backward;
+  GridShape sizes;          // of slabs, without the axes of length 1
   Range computed;           // this rank's part of the axis along which the transform is split
   Index run = 0;            // if that is the halved last axis, how many frequencies lie at each place on it
   std::vector<Index> kept;  // of a complex line, which stands in for the real one that FFTW-MPI lacks
@@ -105,6 +106,7 @@ void GridTransform::plan_real(const GridShape& sizes) {
   }
   // The transform is left with its first two axes exchanged, which saves a transposition each way.
   plans_->kind = Plans::Kind::slabs;
+  plans_->sizes = sizes;
   Index rows = 0, first_row = 0, columns = 0, first_column = 0;
   storage_ = 2 * fftw_mpi_local_size_many_transposed(axes, halved.data(), components_, kBlock, kBlock, comm_.handle(),
                                                      &rows, &first_row, &columns, &first_column);
@@ -155,6 +157,19 @@ int GridTransform::multiplicity(Index frequency) const {
   if (plans_->kind == Plans::Kind::complex_line) last = plans_->kept[frequency];
   if (plans_->run > 0) last = plans_->computed.begin + frequency / plans_->run;
   return 2 * last % line_ == 0 ? 1 : 2;
+}
+
+Index GridTransform::number_of(Index frequency) const {
+  if (plans_->kind == Plans::Kind::complex_line) return plans_->kept[frequency];
+  if (plans_->run > 0) return frequency % plans_->run * line_ + plans_->computed.begin + frequency / plans_->run;
+  const Index half = line_ / 2 + 1;
+  Index line = frequency / half;
+  if (plans_->kind == Plans::Kind::slabs) {
+    const GridShape& sizes = plans_->sizes;
+    const Index inner = cell_count(sizes) / (sizes[0] * sizes[1] * line_), pair = line / inner;
+    line = (pair % sizes[0] * sizes[1] + plans_->computed.begin + pair / sizes[0]) * inner + line % inner;
+  }
+  return line * line_ + frequency % half;
 }
 
 void GridTransform::forward(Vector& field) const {

@@ -54,6 +54,8 @@ class GridTransform {
   [[nodiscard]] Index frequencies() const { return frequencies_; }
   /// 2 if this rank's frequency also stands for its opposite, else 1.
   [[nodiscard]] int multiplicity(Index frequency) const;
+  /// Which frequency it is, numbered as the cells are.
+  [[nodiscard]] Index number_of(Index frequency) const;
   /// A transformed field: component c of this rank's frequency f is at f * components + c.
   [[nodiscard]] static Complex* spectrum(Vector& field) { return reinterpret_cast<Complex*>(field.data()); }
   [[nodiscard]] static const Complex* spectrum(const Vector& field) {

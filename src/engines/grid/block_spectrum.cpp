@@ -11,9 +11,10 @@ int split_dimension(const GridShape& shape) {
   return found == shape.end() ? 0 : static_cast<int>(found - shape.begin());
 }
 
-/// Calls add(list, dimension, index, place) for this rank's indices along each dimension. Places are cell numbers.
-template <class Add>
-LagGrid own_lags(const GridTransform& transform, Add add) {
+}  // namespace
+
+LagGrid own_lags(const GridTransform& transform,
+                 const std::function<void(std::vector<AxisLag>&, int, Index, Index)>& add) {
   const GridShape& shape = transform.shape();
   LagGrid lags(shape.size());
   Index stride = cell_count(shape);
@@ -25,8 +26,6 @@ LagGrid own_lags(const GridTransform& transform, Add add) {
   }
   return lags;
 }
-
-}  // namespace
 
 BlockSpectrum::BlockSpectrum(const GridTransform& transform)
     : transform_(&transform), outputs_(transform.components()), columns_(outputs_) {

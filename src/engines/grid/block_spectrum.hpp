@@ -5,6 +5,10 @@
 
 namespace ggpcm::grid {
 
+/// Calls add(list, dimension, index, place) for this rank's indices along each dimension. Places are cell numbers.
+[[nodiscard]] LagGrid own_lags(const GridTransform& transform,
+                               const std::function<void(std::vector<AxisLag>&, int, Index, Index)>& add);
+
 /// A block-circulant matrix, as an N x N block at each of this rank's frequencies. The transform has N components and
 /// must outlive it. Loading and applying are collective.
 class BlockSpectrum {
@@ -23,6 +27,8 @@ class BlockSpectrum {
   [[nodiscard]] Complex& at(Index frequency, int i, int k) {
     return GridTransform::spectrum(columns_[k])[frequency * outputs_ + i];
   }
+  /// Sets the columns to the terms' values at the lags, not yet transformed.
+  void load(const Terms& terms, const Lattice& lattice, const LagGrid& lags);
   /// Transforms columns that hold the values at one lag of each opposite pair, and adds the part of the other.
   void transform_half();
   /// The blocks from a frequency on; lanes past the last get the identity.
@@ -30,8 +36,6 @@ class BlockSpectrum {
   void set(Index first, const LaneMatrix& blocks);
 
  private:
-  void load(const Terms& terms, const Lattice& lattice, const LagGrid& lags);
-
   const GridTransform* transform_;
   int outputs_;
   std::vector<Vector> columns_;

@@ -2,8 +2,7 @@
 
 #include <optional>
 
-#include "engines/grid/predictor.hpp"
-#include "engines/grid/whittle.hpp"
+#include "engines/grid/periodic_likelihood.hpp"
 
 namespace ggpcm {
 namespace grid {
@@ -23,22 +22,22 @@ class GridEngine final : public Engine {
   explicit GridEngine(Problem problem) : problem_(std::move(problem)) {}
 
   std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
-    if (!whittle_) {
-      whittle_.emplace(problem_.comm, problem_.log, problem_.data, Lattice::of(problem_.layout),
-                       problem_.settings.most_lags);
-    }
     std::vector<Likelihood> results;
-    for (const Process& process : processes) results.push_back(whittle_->evaluate(process, request.gradient));
+    for (const Process& process : processes) results.push_back(likelihood().evaluate(process, request, std::ssize(results)));
     return results;
   }
+
+  void follow(const Process& process, const Request& request) override { likelihood().follow(process, request); }
 
   std::unique_ptr<Predictor> condition(std::vector<Process> processes) override {
     return make_predictor(problem_, std::move(processes));
   }
 
  private:
+  PeriodicLikelihood& likelihood() { return likelihood_ ? *likelihood_ : likelihood_.emplace(problem_); }
+
   Problem problem_;
-  std::optional<Whittle> whittle_;
+  std::optional<PeriodicLikelihood> likelihood_;
 };
 
 }  // namespace

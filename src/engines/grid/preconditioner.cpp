@@ -145,6 +145,17 @@ Preconditioner::Table Preconditioner::build_table(Stencils& stencils, int number
   return table;
 }
 
+double Preconditioner::log_determinant() const {
+  double sum = 0;
+  for (const Table& table : tables_) {
+    for (const Row& row : table.rows) {
+      const Eigen::MatrixXf& weights = row.stencil->weights;
+      for (const double pivot : weights.bottomRows(weights.cols()).diagonal()) sum += 2 * std::log(pivot);
+    }
+  }
+  return sum;
+}
+
 Vector Preconditioner::apply(const Vector& r) {
   const PhaseTimer timer("grid.precondition");
   in_.head(size_) = r;

@@ -17,6 +17,8 @@ class Preconditioner {
 
   /// W^T W r. Collective.
   [[nodiscard]] Vector apply(const Vector& r);
+  /// This rank's share of log |W^T W|, if no value is repeated.
+  [[nodiscard]] double log_determinant() const;
 
  private:
   /// One of this rank's values, or a copy of another's.

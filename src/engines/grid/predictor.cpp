@@ -1,7 +1,9 @@
 #include "engines/grid/predictor.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "engines/grid/gap_moments.hpp"
 #include "engines/grid/kriging.hpp"
 #include "engines/grid/prior_sampler.hpp"
 #include "engines/targets.hpp"
@@ -40,10 +42,12 @@ class GridPredictor final : public Predictor {
         outputs_(problem.layout.outputs),
         lattice_(Lattice::of(problem.layout)),
         processes_(std::move(processes)),
-        data_(comm_, problem.data, lattice_) {}
+        data_(comm_, problem.data, lattice_),
+        many_(GapMoments::if_suited(problem, lattice_, processes_)) {}
 
   Prediction predict(const Targets& targets, Moments moments) override {
     const std::map<int, Group> groups = group(targets);
+    if (many_) return predict_many(targets, groups, moments);
     Mixture mixture;
     for (int p = 0; p < std::ssize(processes_); ++p) {
       Prediction part(targets.size(), outputs_, Moments::mean);
@@ -90,6 +94,46 @@ class GridPredictor final : public Predictor {
   }
 
  private:
+  /// The cells of the box are looked up. Other targets, and covariances between outputs, come from local solves.
+  Prediction predict_many(const Targets& targets, std::map<int, Group> groups, Moments moments) {
+    if (moments == Moments::covariance) return local().predict(targets, moments);
+    std::vector<Index> others;
+    std::map<int, std::vector<Index>> cells;  // by replicate with data
+    for (auto& [replicate, own] : groups) {
+      if (has_data(replicate)) cells[replicate];
+      const std::vector<Index> rows = std::exchange(own.rows, {});
+      for (std::size_t k = 0; k < rows.size(); ++k) {
+        const Cell cell = cell_below(own.points[k]);
+        bool inside = cells.contains(replicate) && is_whole(own.points[k]);
+        for (int d = 0; d < lattice_.dimensions(); ++d) inside = inside && Range{0, lattice_.shape[d]}.contains(cell[d]);
+        (inside ? own.rows : others).push_back(rows[k]);
+        if (inside) cells[replicate].push_back(cell_number(cell, lattice_.shape));
+      }
+    }
+    Mixture mixture;
+    for (int p = 0; p < std::ssize(processes_); ++p) {
+      Prediction part(targets.size(), outputs_, moments);
+      part.noise_variance = processes_[p].noise_variance;
+      part.mean = trend_at(processes_[p].trend, targets, {0, targets.size()}, outputs_);
+      for (const auto& [replicate, own] : cells) {
+        if (!comm_.any(!own.empty())) continue;
+        const std::vector<Index>& rows = groups[replicate].rows;
+        part.mean(rows, Eigen::all) += many_->mean(p, replicate).fetch(own);
+        if (moments != Moments::mean) part.variance(rows, Eigen::all) = many_->variance(p, replicate).fetch(own);
+      }
+      mixture.add(part);
+    }
+    Prediction result = std::move(mixture).result();
+    if (!comm_.any(!others.empty())) return result;
+    Targets rest{targets.x(others, Eigen::all), RowMatrix(others.size(), 0), {}};
+    if (targets.covariates.cols() > 0) rest.covariates = targets.covariates(others, Eigen::all);
+    for (const Index row : others) rest.replicates.push_back(targets.replicate(row));
+    const Prediction near = local().predict(rest, moments);
+    result.mean(others, Eigen::all) = near.mean;
+    result.variance(others, Eigen::all) = near.variance;
+    return result;
+  }
+
   /// Every rank gets an entry for each replicate that any rank asks for.
   [[nodiscard]] std::map<int, Group> group(const Targets& targets) const {
     RowMatrix x = targets.x;
@@ -192,6 +236,7 @@ class GridPredictor final : public Predictor {
   Lattice lattice_;
   std::vector<Process> processes_;
   GridData data_;
+  std::unique_ptr<GapMoments> many_;
   std::optional<Kriging> kriging_;
   std::map<std::pair<int, int>, MeanFunction> means_;  // by process and replicate
   std::optional<PriorSampler> sampler_;

@@ -1,8 +1,9 @@
 #include "engines/grid/segments.hpp"
 
 #include <algorithm>
+#include <numbers>
+#include <set>
 
-#include "engines/grid/route.hpp"
 #include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm::grid {
@@ -10,136 +11,108 @@ namespace {
 
 Index divide_up(Index total, Index parts) { return (total + parts - 1) / parts; }
 
-}  // namespace
-
-Index half_lag_count(const GridShape& tile) {
-  Index count = tile[0];
-  for (std::size_t d = 1; d < tile.size(); ++d) count *= 2 * tile[d] - 1;
+/// The lags of one tile: the first coordinate from 0 up, and the others of either sign.
+double half_lag_count(const GridShape& tile) {
+  auto count = static_cast<double>(tile[0]);
+  for (std::size_t d = 1; d < tile.size(); ++d) count *= static_cast<double>(2 * tile[d] - 1);
   return count;
 }
 
-GridShape tile_shape(const GridShape& box, int outputs, Index most_lags) {
-  // With many outputs the N^2 values of a lag outweigh its exponentials.
-  const Index limit = std::max(std::min<Index>(most_lags, 1024), most_lags / std::max(1, outputs * outputs / 8));
-  GridShape tile = box;
-  while (half_lag_count(tile) > limit) {
-    const Index d = std::ranges::max_element(tile) - tile.begin();
-    if (tile[d] <= 3) break;
-    tile[d] = divide_up(box[d], divide_up(box[d], tile[d] - 1));
+/// From rows of: segment, cell of the tile times N plus output, y, covariates.
+void take_values(const RowMatrix& rows, std::span<const Index> own, int outputs, Segment& segment) {
+  segment.columns.resize(std::ssize(own), rows.cols() - 2);
+  for (std::size_t first = 0, end = 0; first < own.size(); first = end) {
+    const Index entry = std::lround(rows(own[first], 1));
+    auto mean = segment.columns.row(std::ssize(segment.values));
+    mean.setZero();
+    for (; end < own.size() && std::lround(rows(own[end], 1)) == entry; ++end) mean += rows.row(own[end]).tail(mean.size());
+    mean /= static_cast<double>(end - first);
+    segment.values.push_back({entry / outputs, static_cast<int>(entry % outputs), segment.replicate, 0});
+  }
+  segment.values.shrink_to_fit();
+  segment.columns.conservativeResize(std::ssize(segment.values), Eigen::NoChange);
+}
+
+}  // namespace
+
+Lattice tile_of(const Lattice& box, int outputs, Index most_lags) {
+  const Index limit = std::max(std::min<Index>(most_lags, 1024), most_lags / std::max(1, outputs / 8));
+  Lattice tile = box;
+  while (half_lag_count(tile.shape) > static_cast<double>(limit)) {
+    const Index d = std::ranges::max_element(tile.shape) - tile.shape.begin();
+    if (tile.shape[d] <= 3) break;
+    tile.shape[d] = divide_up(box.shape[d], divide_up(box.shape[d], tile.shape[d] - 1));
+    tile.period[d] = 0;
   }
   return tile;
 }
 
-Segments::Segments(const Observations& data, const Lattice& lattice, const GridTransform& transform)
-    : data_(data),
-      transform_(transform),
-      counts_(Vector::Zero(data.outputs)),
-      mean_known_noise_(Vector::Zero(data.outputs)) {
-  const GridShape& tile = transform.shape();
-  GridShape tiles = lattice.shape;
-  for (int d = 0; d < lattice.dimensions(); ++d) tiles[d] = divide_up(tiles[d], tile[d]);
-  members_.reserve(data.size());
+Route Segment::route_to(const Torus& torus) const {
+  return Route::to_entries(torus.transform(), std::ssize(values),
+                           [&](Index i) { return torus.cell_of(values[i].cell) * torus.outputs() + values[i].output; });
+}
+
+Vector Segment::residuals(const Trend& trend) const {
+  Vector result(values.size());
+  Position x{};
+  for (Index i = 0; i < result.size(); ++i) {
+    const Cell cell = trend.basis.slopes > 0 ? cell_at(values[i].cell, tile.shape) : Cell{};
+    for (int d = 0; d < tile.dimensions(); ++d) {
+      x[tile.axis[d]] = tile.origin[d] + static_cast<double>(cell[d]) * tile.step[d];
+    }
+    result[i] = columns(i, 0) - trend.at(values[i].output, x.data(), &columns(i, 0) + 1);
+  }
+  return result;
+}
+
+std::vector<Segment> cut_into_segments(const Communicator& comm, const Observations& data, const Lattice& box,
+                                       const Lattice& tile) {
+  const PhaseTimer timer("grid.distribute");
+  GridShape tiles = box.shape;
+  for (int d = 0; d < box.dimensions(); ++d) tiles[d] = divide_up(tiles[d], tile.shape[d]);
+  RowMatrix rows(data.size(), 3 + data.covariates);
+  std::vector<int> owners(data.size());
+  std::set<Index> present;
   for (Index row = 0; row < data.size(); ++row) {
-    Cell cell = lattice.cell(data.x(row)), which{};
-    for (int d = 0; d < lattice.dimensions(); ++d) {
-      which[d] = cell[d] / tile[d];
-      cell[d] %= tile[d];
+    Cell cell = box.cell(data.x(row)), which{};
+    for (int d = 0; d < box.dimensions(); ++d) {
+      which[d] = cell[d] / tile.shape[d];
+      cell[d] %= tile.shape[d];
     }
-    members_.push_back({data.replicate(row) * cell_count(tiles) + cell_number(which, tiles),
-                        cell_number(cell, tile) * data.outputs + data.output(row), row});
-    ++counts_[data.output(row)];
-    mean_known_noise_[data.output(row)] += data.known_noise(row);
+    const Index number = data.replicate(row) * cell_count(tiles) + cell_number(which, tiles);
+    present.insert(number);
+    owners[row] = row_owner(comm, tile.shape[0], cell[0]);
+    rows.row(row).head(3) << static_cast<double>(number),
+        static_cast<double>(cell_number(cell, tile.shape) * data.outputs + data.output(row)), data.y(row);
+    rows.row(row).tail(data.covariates) = data.records.row(row).tail(data.covariates);
   }
-  std::ranges::stable_sort(members_, {}, &Member::segment);
-  for (const Member& member : members_) {
-    if (segments_.empty() || segments_.back() != member.segment) segments_.push_back(member.segment);
-  }
-  const Communicator& comm = transform.comm();
-  segments_ = comm.all_gather<Index>(segments_);
-  std::ranges::sort(segments_);
-  segments_.erase(std::unique(segments_.begin(), segments_.end()), segments_.end());
-  comm.sum_in_place(elements(counts_));
-  comm.sum_in_place(elements(mean_known_noise_));
-  mean_known_noise_.array() /= counts_.array().max(1);
-  scales_ = counts_.cwiseMax(1).cwiseSqrt().cwiseInverse();
-  add_to_counter("grid.values", static_cast<double>(data.size()));
-}
+  rows = route_rows(comm, std::move(rows), owners);
+  std::vector<Index> order(rows.rows());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](Index row) { return std::pair(rows(row, 0), rows(row, 1)); });
 
-std::span<const Segments::Member> Segments::members(Index segment) const {
-  const auto found = std::ranges::equal_range(members_, segment, {}, &Member::segment);
-  return {found.begin(), found.end()};
-}
-
-Matrix Segments::overlaps(const std::vector<Cell>& lags) const {
-  const PhaseTimer timer("grid.statistics");
-  const int outputs = data_.outputs;
-  GridShape shape = transform_.shape();
-  for (Index& size : shape) size = fast_transform_size(2 * size - 1);
-  const GridTransform padded(transform_.comm(), shape, outputs);
-  std::vector<Vector> products(outputs, padded.make_field());
-  Vector mask = padded.make_field();
-  for (const Index segment : segments_) {
-    const std::span own = members(segment);
-    std::vector<double> amounts;
-    for (const Member& member : own) amounts.push_back(scales_[member.entry % outputs]);
-    mask.setZero();
-    Route::to_entries(padded, std::ssize(own), [&](Index i) {
-      return cell_number(cell_at(own[i].entry / outputs, transform_.shape()), shape) * outputs + own[i].entry % outputs;
-    }).add(amounts.data(), mask.data());
-    padded.forward(mask);
-    const Complex* g = GridTransform::spectrum(mask);
-    for (int k = 0; k < outputs; ++k) {
-      Complex* sum = GridTransform::spectrum(products[k]);
-      for (Index first = 0; first < padded.frequencies() * outputs; first += outputs) {
-        for (int i = 0; i < outputs; ++i) sum[first + i] += g[first + i] * std::conj(g[first + k]);
-      }
-    }
-  }
-
-  Route route = Route::to_cells(padded, std::ssize(lags), [&](Index i) {
-    Cell cell{};
-    for (std::size_t d = 0; d < shape.size(); ++d) cell[d] = wrap(lags[i][d], shape[d]);
-    return cell_number(cell, shape);
+  std::vector<Index> numbers = comm.all_gather<Index>(std::vector(present.begin(), present.end()));
+  std::ranges::sort(numbers, {}, [](Index number) {
+    return std::pair(std::fmod(static_cast<double>(number) * std::numbers::phi, 1.0), number);
   });
-  Matrix result(lags.size(), outputs * outputs);
-  RowMatrix column(lags.size(), outputs);
-  for (int k = 0; k < outputs; ++k) {
-    padded.backward(products[k]);
-    route.read(products[k].data(), column.data());
-    for (int i = 0; i < outputs; ++i) result.col(i * outputs + k) = column.col(i) / cell_count(shape);
-  }
-  return result;
-}
-
-std::vector<LaneMatrix> Segments::amplitudes(const TrendBasis& basis) const {
-  const PhaseTimer timer("grid.statistics");
-  const int outputs = data_.outputs;
-  std::vector<LaneMatrix> result(divide_up(transform_.frequencies(), kLanes),
-                                 LaneMatrix((1 + basis.size()) * outputs, std::ssize(segments_)));
-  Vector field = transform_.make_field();
-  for (Index s = 0; s < std::ssize(segments_); ++s) {
-    const std::span own = members(segments_[s]);
-    Route route = Route::to_entries(transform_, std::ssize(own), [&](Index i) { return own[i].entry; });
-    std::vector<double> amounts(own.size());
-    for (int k = 0; k <= basis.size(); ++k) {
-      std::ranges::transform(own, amounts.begin(), [&](const Member& member) {
-        const Index row = member.row;
-        return scales_[data_.output(row)] *
-               (k == 0 ? data_.y(row) : basis.regressor(k - 1, data_.x(row), data_.covariate_values(row)));
-      });
-      field.setZero();
-      route.add(amounts.data(), field.data());
-      transform_.forward(field);
-      const Complex* next = GridTransform::spectrum(field);
-      for (Index f = 0; f < transform_.frequencies(); ++f) {
-        for (int i = 0; i < outputs; ++i) result[f / kLanes](k * outputs + i, s).set(f % kLanes, *next++);
-      }
+  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+  std::vector<Segment> segments;
+  std::vector<Index> sizes;
+  for (const Index number : numbers) {
+    Segment& segment = segments.emplace_back(Segment{static_cast<int>(number / cell_count(tiles)), tile});
+    const Cell which = cell_at(number % cell_count(tiles), tiles);
+    for (int d = 0; d < box.dimensions(); ++d) {
+      segment.tile.origin[d] += static_cast<double>(which[d] * tile.shape[d]) * tile.step[d];
     }
+    const auto own =
+        std::ranges::equal_range(order, static_cast<double>(number), {}, [&](Index row) { return rows(row, 0); });
+    take_values(rows, {own.begin(), own.end()}, data.outputs, segment);
+    sizes.push_back(std::ssize(segment.values));
   }
-  for (LaneMatrix& batch : result) {
-    if (batch.columns() > batch.rows()) batch = square_root_of_outer_product(std::move(batch));
-  }
-  return result;
+  comm.sum_in_place(sizes);
+  for (std::size_t s = 0; s < sizes.size(); ++s) segments[s].size = sizes[s];
+  add_to_counter("grid.values", static_cast<double>(data.size()));
+  return segments;
 }
 
 }  // namespace ggpcm::grid

@@ -33,6 +33,8 @@ class Stencils {
   [[nodiscard]] const Lattice& lattice() const { return lattice_; }
   [[nodiscard]] const Levels& levels() const { return levels_; }
   [[nodiscard]] int outputs() const { return process_.covariance.outputs(); }
+  /// How many patterns it holds.
+  [[nodiscard]] Index size() const { return std::ssize(by_pattern_); }
   /// How many values a cell is conditioned on.
   [[nodiscard]] Index neighbours() const;
   /// A value's noise variance, rounded so that varied known noise leaves few patterns.

@@ -97,14 +97,14 @@ TEST(WrappingAxis, HasNoSeam) {
       for (double& x : data.records.col(axis)) x = std::fmod(x + turn, 27 * kStep);
       Targets targets = own_part(c.comm, toy_targets(points, 1));
       targets.x.col(axis).array() += turn;
-      const auto engine = make_grid_engine(c.comm, c.log, data, c.layout);
+      const auto engine = make_grid_engine(c.comm, c.log, data, c.layout, {}, {.gap_draws = 50});
       reset_counters();
       means.push_back(engine->condition({process})->predict(targets, Moments::mean).mean);
       EXPECT_LT(counter("grid.iterations"), 20);
       likelihoods.push_back(engine->evaluate_one(process).value);
     }
     EXPECT_LT((means[0] - means[1]).norm(), 1e-4);
-    EXPECT_NEAR(likelihoods[0], likelihoods[1], 1e-8);
+    EXPECT_NEAR(likelihoods[0], likelihoods[1], 1.0);  // of two estimates
   }
 }
 

@@ -1,0 +1,49 @@
+// Posterior moments in the cells of the box, for many outputs. With x the signal plus noise of variance v on a torus,
+//   E[f | y] = x - v Q x   at the conditional mean x.
+// Variances are exact given x in all other cells; what those add is averaged over conditional draws (Rao-Blackwell).
+#pragma once
+
+#include "engines/grid/gap_filler.hpp"
+#include "engines/grid/predictor.hpp"
+
+namespace ggpcm::grid {
+
+/// Everything is collective.
+class GapMoments {
+ public:
+  /// Nothing unless the outputs are many, the covariances have low rank, and the noise is the same for all values of an
+  /// output. The arguments must outlive the result.
+  [[nodiscard]] static std::unique_ptr<GapMoments> if_suited(const Problem& problem, const Lattice& box,
+                                                             const std::vector<Process>& processes);
+  GapMoments(const Problem& problem, const Lattice& box, const std::vector<Process>& processes);
+
+  /// Without the trend. The replicate must have values.
+  [[nodiscard]] const BoxField& mean(int process, int replicate);
+  [[nodiscard]] const BoxField& variance(int process, int replicate);
+
+ private:
+  /// One process and replicate, ready for solves.
+  struct System {
+    System(const Torus& torus, Log& log, const Process& process, const Segment& values);
+    const Segment& segment;
+    TorusMatrix precision;
+    SplineLevels levels;
+    Gaps gaps;
+    Vector noise;  // as a field
+  };
+  System& system(int process, int replicate);
+  void fill(System& system, Fields& fields, double energy) const;
+  /// Adds the squares of what the other cells' errors pass on to each entry.
+  void add_squared_errors(System& system, const Process& process, std::span<const Random> generators, Vector& sum) const;
+  [[nodiscard]] BoxField crop(const Vector& field) const;
+
+  const Problem& problem_;
+  const std::vector<Process>& processes_;
+  Torus torus_;
+  std::vector<Segment> segments_;
+  std::optional<System> system_;
+  std::pair<int, int> loaded_;
+  std::map<std::pair<int, int>, BoxField> means_, variances_;  // by process and replicate
+};
+
+}  // namespace ggpcm::grid

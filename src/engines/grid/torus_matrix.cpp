@@ -1,0 +1,68 @@
+#include "engines/grid/torus_matrix.hpp"
+
+#include <fmt/core.h>
+
+#include "ggpcm/engines/engine.hpp"
+#include "ggpcm/linalg/factor.hpp"
+#include "ggpcm/parallel/profile.hpp"
+
+namespace ggpcm::grid {
+
+Vector with_spectrum(const Torus& torus, Log& log, const Covariance& covariance, const Vector& noise,
+                     const std::function<bool(Spectrum&)>& attempt) {
+  for (const double jitter : kJitters) {
+    Vector jittered = noise;
+    if (jitter > 0) jittered += jitter * (covariance.at_zero().diagonal() + noise);
+    Spectrum spectrum(torus, covariance, jittered);
+    if (torus.comm().any(!attempt(spectrum))) continue;
+    if (jitter > 0) {
+      log.warn(fmt::format("a spectrum was not positive definite, so {:g} of the variance was added", jitter));
+    }
+    return jittered;
+  }
+  throw NumericalError(
+      fmt::format("a spectrum is not positive definite, even with {:g} of the variance added", kJitters.back()));
+}
+
+TorusMatrix::TorusMatrix(const Torus& torus, Log& log, const Covariance& covariance, const Vector& noise, Kind kind,
+                         std::span<const Random> generators, const Interruption& interrupted)
+    : torus_(torus), draws_(generators.size(), torus.transform().make_field()) {
+  const PhaseTimer timer("grid.spectrum");
+  std::size_t done = 0;
+  noise_ = with_spectrum(torus, log, covariance, noise, [&](Spectrum& spectrum) {
+    blocks_.clear();
+    done = 0;
+    log_determinant_ = 0;
+    LaneMatrix draws;
+    for (const Frequencies& batch : torus.batches()) {
+      if (interrupted && interrupted()) break;
+      if (!spectrum.load(batch)) return false;
+      ++done;
+      if (kind != Kind::neither) blocks_.push_back(kind == Kind::precision ? spectrum.inverse() : spectrum.blocks());
+      log_determinant_ += (batch.multiplicity * spectrum.log_determinant()).sum();
+      spectrum.draw(generators, draws);
+      for (Index j = 0; j < draws.columns(); ++j) batch.scatter(draws.view(), j, draws_[j]);
+    }
+    return true;
+  });
+  if (torus.comm().any(done < torus.batches().size())) throw Interrupted();
+  log_determinant_ = torus.comm().sum(log_determinant_);
+  for (Vector& draw : draws_) torus.backward(draw);
+}
+
+void TorusMatrix::multiply(Fields& fields) const {
+  const PhaseTimer timer("grid.product");
+  const Index count = std::ssize(fields);
+  add_to_counter("grid.cells_convolved", static_cast<double>(count * torus_.transform().cells().size()));
+  for (Vector& field : fields) torus_.forward(field);
+  LaneMatrix x(torus_.outputs(), count), product, scratch;
+  for (std::size_t b = 0; b < blocks_.size(); ++b) {
+    const Frequencies& batch = torus_.batches()[b];
+    for (Index j = 0; j < count; ++j) batch.gather(fields[j], x.target(), j);
+    blocks_[b].multiply(x, product, scratch);
+    for (Index j = 0; j < count; ++j) batch.scatter(product.view(), j, fields[j]);
+  }
+  for (Vector& field : fields) torus_.backward(field);
+}
+
+}  // namespace ggpcm::grid
