@@ -6,47 +6,112 @@
 namespace ggpcm {
 namespace {
 
-// In simulations the errors of a spectrum are this much larger than linearised, since bumps only approximate it.
-constexpr double kLaplaceAllowance = 1.4;
-constexpr double kBandSds = 2.0;  // 95% of a normal whose deviation is estimated from a few dozen draws
+constexpr double kNormalQuantile = 1.96;
+constexpr double kStudentQuantile = 2.0;  // where the deviation is estimated from a few dozen draws
 constexpr double kTiny = 1e-300;
+constexpr Index kScannedValues = 1 << 18;
 
-/// What is summarised of one kernel, on scales where its errors are nearly normal.
-enum Feature : std::uint8_t { kCovariance, kLogPsd, kCoherence, kPhase, kDelay, kFeatures };
-using Features = std::array<Matrix, kFeatures>;
+using Kernels = std::span<const Covariance>;
 
-void set_spectral_features(const ComplexMatrix& spectrum, int outputs, Features& features) {
-  Matrix psd(spectrum.rows(), outputs);
-  for (int i = 0; i < outputs; ++i) psd.col(i) = spectrum.col(i * outputs + i).real().cwiseMax(kTiny);
-  features[kLogPsd] = psd.array().log();
-  features[kPhase] = spectrum.unaryExpr([](Complex value) { return std::arg(value); });
-  features[kCoherence].resize(spectrum.rows(), spectrum.cols());  // atanh of its root: Fisher's transform
-  for (int pair = 0; pair < outputs * outputs; ++pair) {
-    for (Index f = 0; f < spectrum.rows(); ++f) {
-      const double root =
-          std::abs(spectrum(f, pair)) / std::sqrt(psd(f, pair / outputs)) / std::sqrt(psd(f, pair % outputs));
-      features[kCoherence](f, pair) =
-          std::atanh(pair / outputs == pair % outputs ? 1 - 1e-12 : std::min(root, 1 - 1e-12));
+/// Half the width of a 95% band, for features of a kernel on scales where their errors are nearly normal.
+/// of_draw(kernel) and of_probe(kernel) are its departures from the estimate and from the anchor.
+template <class OfDraw, class OfProbe>
+Matrix half_widths(const KernelEnsemble& ensemble, const Matrix& estimate, OfDraw of_draw, OfProbe of_probe) {
+  const auto deviation = [&](Kernels kernels, const auto& departure) {
+    Matrix squares = Matrix::Zero(estimate.rows(), estimate.cols());
+    for (const Covariance& kernel : kernels) squares += departure(kernel).cwiseAbs2() / kernels.size();
+    return Matrix(squares.cwiseSqrt());
+  };
+  const Matrix linear = deviation(ensemble.probes, of_probe) / ensemble.probe_step;
+  if (ensemble.draws.size() == 1) return kNormalQuantile * linear;
+  // Draws may miss correlations between parameters, and the probes miss what is not linear: take the wider.
+  return kStudentQuantile * linear.cwiseMax(deviation(ensemble.draws, of_draw));
+}
+
+/// The same, from features(kernels), those of their average, and difference(features, features).
+template <class Features, class Difference>
+Matrix half_widths_of(const KernelEnsemble& ensemble, const Matrix& estimate, Features features, Difference difference) {
+  const Matrix anchor = ensemble.probes.empty() ? Matrix() : features(ensemble.anchor);
+  return half_widths(
+      ensemble, estimate, [&](const Covariance& draw) { return difference(features({&draw, 1}), estimate); },
+      [&](const Covariance& probe) { return difference(features({&probe, 1}), anchor); });
+}
+
+template <class Map>
+Band band(const Matrix& centre, const Matrix& half_width, Map map) {
+  return {centre.unaryExpr(map), (centre - half_width).unaryExpr(map), (centre + half_width).unaryExpr(map)};
+}
+
+double unchanged(double value) { return value; }
+
+Matrix mean_values(Kernels kernels, const Matrix& lags) {
+  Matrix mean = kernels[0].values(lags);
+  for (const Covariance& kernel : kernels.subspan(1)) mean += kernel.values(lags);
+  return mean / kernels.size();
+}
+
+ComplexMatrix mean_spectrum(Kernels kernels, const Matrix& frequencies) {
+  ComplexMatrix mean = kernels[0].spectrum(frequencies);
+  for (const Covariance& kernel : kernels.subspan(1)) mean += kernel.spectrum(frequencies);
+  return mean / static_cast<double>(kernels.size());
+}
+
+/// Side by side: the log of the power, atanh of the coherence's root (Fisher's transform), and the phase.
+Matrix spectral_features(const ComplexMatrix& spectrum, Index outputs) {
+  const Index pairs = spectrum.cols();
+  Matrix roots(spectrum.rows(), outputs), features(spectrum.rows(), outputs + 2 * pairs);
+  for (Index i = 0; i < outputs; ++i) roots.col(i) = spectrum.col(i * outputs + i).real().cwiseMax(kTiny).cwiseSqrt();
+  features.leftCols(outputs) = 2 * roots.array().log();
+  for (Index i = 0; i < outputs; ++i) {
+    for (Index k = i; k < outputs; ++k) {
+      const Index pair = outputs + i * outputs + k, mirror = outputs + k * outputs + i;
+      for (Index f = 0; f < spectrum.rows(); ++f) {
+        const Complex coherency = spectrum(f, pair - outputs) / roots(f, i) / roots(f, k);
+        const double root = std::min(i == k ? 1 : std::sqrt(std::norm(coherency)), 1 - 1e-12);
+        features(f, pair) = features(f, mirror) = std::atanh(root);
+        features(f, pairs + mirror) = -std::arg(coherency);
+        features(f, pairs + pair) = -features(f, pairs + mirror);
+      }
     }
+  }
+  return features;
+}
+
+/// Moves a lag along each axis in turn to the top of the parabola through three values of the kernels' |K_pair|, but by
+/// no more than `most` steps.
+void climb_parabolas(Kernels kernels, int pair, const Vector& step, double most, Vector& lag) {
+  Matrix lags(3, lag.size());
+  Eigen::Vector3d values;
+  for (Index a = 0; a < lag.size(); ++a) {
+    lags.rowwise() = lag.transpose();
+    lags(0, a) -= step[a];
+    lags(2, a) += step[a];
+    Eigen::Vector3d sum = Eigen::Vector3d::Zero();
+    for (const Covariance& kernel : kernels) kernel.evaluate_pair(pair, lags, values), sum += values;
+    sum = sum.cwiseAbs();
+    const double bend = 2 * sum[1] - sum[0] - sum[2], rise = (sum[2] - sum[0]) / 2;
+    if (rise != 0) lag[a] += step[a] * rise / std::max(bend, std::abs(rise) / most);
   }
 }
 
-/// Climbs |K_pair| of the kernels' sum from a lag: parabolas through three points along each axis, ever closer
-/// together.
-Vector refine_peak(std::span<const Covariance> kernels, int pair, Vector lag, Vector step) {
-  Matrix lags(3, lag.size());
-  Vector values(3);
-  for (int round = 0; round < 10; ++round, step *= 0.6) {
-    for (Index a = 0; a < lag.size(); ++a) {
-      lags.rowwise() = lag.transpose();
-      lags(0, a) -= step[a];
-      lags(2, a) += step[a];
-      Vector sum = Vector::Zero(3);
-      for (const Covariance& kernel : kernels) kernel.evaluate_pair(pair, lags, values), sum += values;
-      sum = sum.cwiseAbs();
-      const double bend = 2 * sum[1] - sum[0] - sum[2], rise = (sum[2] - sum[0]) / 2;
-      if (rise != 0) lag[a] += step[a] * rise / std::max(bend, std::abs(rise));
-    }
+/// The peak next to a lag, from ever closer parabolas.
+Vector refine_peak(Kernels kernels, int pair, Vector lag, const Vector& spacing) {
+  for (int round = 0; round < 10; ++round) {
+    const Vector before = lag;
+    climb_parabolas(kernels, pair, std::pow(0.6, round) / 2 * spacing, 1, lag);
+    if (((lag - before).array().abs() <= 1e-9 * spacing.array()).all()) break;
+  }
+  return lag;
+}
+
+/// The same from a lag that is very near the peak. It stops once a round adds little to the distance gone.
+Vector follow_peak(Kernels kernels, int pair, const Vector& start, const Vector& spacing) {
+  constexpr double kSteps = 100;  // in a spacing
+  Vector lag = start;
+  for (int round = 0; round < 10; ++round) {
+    const Vector before = lag;
+    climb_parabolas(kernels, pair, spacing / kSteps, kSteps, lag);
+    if (((lag - before).array().abs() <= 0.02 * (lag - start).array().abs() + 1e-9 * spacing.array()).all()) break;
   }
   return lag;
 }
@@ -61,82 +126,95 @@ Vector lag_steps(const Matrix& lags) {
   return steps;
 }
 
-/// The features of the kernels' average. Sets `spectrum` too.
-Features features_of(std::span<const Covariance> kernels, const Matrix& lags, const Matrix& frequencies,
-                     ComplexMatrix& spectrum) {
-  const int outputs = kernels[0].outputs(), pairs = outputs * outputs;
-  Features features;
-  features[kCovariance] = Matrix::Zero(lags.rows(), pairs);
-  spectrum = ComplexMatrix::Zero(frequencies.rows(), pairs);
-  for (const Covariance& kernel : kernels) {
-    features[kCovariance] += kernel.values(lags) / kernels.size();
-    spectrum += kernel.spectrum(frequencies) / static_cast<double>(kernels.size());
-  }
-  set_spectral_features(spectrum, outputs, features);
-  features[kDelay] = Matrix::Zero(lags.cols(), pairs);
-  const Vector steps = lag_steps(lags);
-  for (int i = 0; i < outputs && lags.rows() > 0; ++i) {
-    for (int k = i + 1; k < outputs; ++k) {
+/// The peaks of the kernels' average: a column for each of some pairs.
+Matrix find_peaks(Kernels kernels, const Matrix& lags, const std::vector<int>& pairs) {
+  const Index outputs = kernels[0].outputs(), chunk = std::max<Index>(1, kScannedValues / (outputs * outputs));
+  Matrix peaks = Matrix::Zero(lags.cols(), std::ssize(pairs));
+  Vector heights = Vector::Constant(peaks.cols(), -1);
+  for (Index first = 0; first < lags.rows(); first += chunk) {
+    const Matrix values = mean_values(kernels, lags.middleRows(first, std::min(chunk, lags.rows() - first))).cwiseAbs();
+    for (Index p = 0; p < peaks.cols(); ++p) {
       // K_ik(r) = K_ki(-r), so the peak is sought among the lags and their opposites.
-      Index forward = 0, backward = 0;
-      const double ahead = features[kCovariance].col(i * outputs + k).cwiseAbs().maxCoeff(&forward);
-      const double behind = features[kCovariance].col(k * outputs + i).cwiseAbs().maxCoeff(&backward);
-      const Vector start = ahead >= behind ? Vector(lags.row(forward)) : Vector(-lags.row(backward));
-      features[kDelay].col(k * outputs + i) = refine_peak(kernels, i * outputs + k, start, steps / 2);
-      features[kDelay].col(i * outputs + k) = -features[kDelay].col(k * outputs + i);
+      for (const double sign : {1, -1}) {
+        Index row = 0;
+        const double height = values.col(sign > 0 ? pairs[p] : pairs[p] % outputs * outputs + pairs[p] / outputs).maxCoeff(&row);
+        if (height <= heights[p]) continue;
+        heights[p] = height;
+        peaks.col(p) = sign * lags.row(first + row);
+      }
     }
   }
-  return features;
-}
-
-/// The root mean square of the kernels' departures from `centre`, divided by `step`.
-Features deviations(const std::vector<Covariance>& kernels, const Features& centre, double step, const Matrix& lags,
-                    const Matrix& frequencies) {
-  Features squares = centre;
-  for (Matrix& square : squares) square.setZero();
-  ComplexMatrix spectrum;
-  for (const Covariance& kernel : kernels) {
-    const Features features = features_of({&kernel, 1}, lags, frequencies, spectrum);
-    for (int f = 0; f < kFeatures; ++f) {
-      Matrix error = features[f] - centre[f];
-      if (f == kPhase)
-        error = error.unaryExpr([](double angle) { return std::remainder(angle, 2 * std::numbers::pi); });
-      squares[f] += error.cwiseAbs2() / kernels.size();
-    }
-  }
-  for (Matrix& square : squares) square = square.cwiseSqrt() / step;
-  return squares;
-}
-
-template <class Map>
-Band band(const Matrix& centre, const Matrix& half_width, Map map) {
-  return {centre.unaryExpr(map), (centre - half_width).unaryExpr(map), (centre + half_width).unaryExpr(map)};
+  const Vector spacing = lag_steps(lags);
+  for (Index p = 0; p < peaks.cols(); ++p) peaks.col(p) = refine_peak(kernels, pairs[p], peaks.col(p), spacing);
+  return peaks;
 }
 
 }  // namespace
 
-KernelSummary summarise_kernel(const KernelEnsemble& ensemble, const Matrix& lags, const Matrix& frequencies) {
-  KernelSummary summary;
-  const Features centre = features_of(ensemble.draws, lags, frequencies, summary.cross_spectrum);
-  // q's draws miss correlations between parameters, and the probes miss what is not linear: take the wider.
-  Features width = deviations(ensemble.draws, centre, 1, lags, frequencies);
-  if (!ensemble.probes.empty()) {
-    ComplexMatrix unused;
-    const Features anchor = features_of(ensemble.anchor, lags, frequencies, unused);
-    const Features linear = deviations(ensemble.probes, anchor, ensemble.probe_step, lags, frequencies);
-    for (int f = 0; f < kFeatures; ++f) width[f] = width[f].cwiseMax(kLaplaceAllowance * linear[f]);
-  }
-  for (Matrix& half : width) half *= kBandSds;
-  for (Index a = 0; a < lags.cols() && lags.rows() > 0; ++a) {
-    width[kDelay].row(a) = width[kDelay].row(a).cwiseMin(2 * lags.col(a).cwiseAbs().maxCoeff());
-  }
-  const auto same = [](double value) { return value; };
-  summary.covariance = band(centre[kCovariance], width[kCovariance], same);
-  summary.psd = band(centre[kLogPsd], width[kLogPsd].cwiseMin(30.0), [](double value) { return std::exp(value); });
-  summary.coherence = band(centre[kCoherence], width[kCoherence],
+Band summarise_covariance(const KernelEnsemble& ensemble, const Matrix& lags) {
+  const auto features = [&](Kernels kernels) { return mean_values(kernels, lags); };
+  const auto difference = [](const Matrix& a, const Matrix& b) { return Matrix(a - b); };
+  const Matrix estimate = features(ensemble.draws);
+  return band(estimate, half_widths_of(ensemble, estimate, features, difference), unchanged);
+}
+
+KernelSummary summarise_spectrum(const KernelEnsemble& ensemble, const Matrix& frequencies) {
+  const Index outputs = ensemble.draws[0].outputs(), pairs = outputs * outputs;
+  const auto features = [&](Kernels kernels) { return spectral_features(mean_spectrum(kernels, frequencies), outputs); };
+  const auto difference = [&](Matrix a, const Matrix& b) {
+    a -= b;
+    auto angles = a.rightCols(pairs).array();
+    angles -= 2 * std::numbers::pi * (angles / (2 * std::numbers::pi)).rint();
+    return a;
+  };
+  KernelSummary summary{.cross_spectrum = mean_spectrum(ensemble.draws, frequencies)};
+  const Matrix estimate = spectral_features(summary.cross_spectrum, outputs);
+  const Matrix width = half_widths_of(ensemble, estimate, features, difference);
+  summary.psd = band(estimate.leftCols(outputs), width.leftCols(outputs).cwiseMin(30.0),
+                     [](double value) { return std::exp(value); });
+  summary.coherence = band(estimate.middleCols(outputs, pairs), width.middleCols(outputs, pairs),
                            [](double value) { return std::pow(std::tanh(std::max(0.0, value)), 2); });
-  summary.phase = band(centre[kPhase], width[kPhase].cwiseMin(std::numbers::pi), same);
-  summary.delay = band(centre[kDelay], width[kDelay], same);
+  summary.phase = band(estimate.rightCols(pairs), width.rightCols(pairs).cwiseMin(std::numbers::pi), unchanged);
+  return summary;
+}
+
+Band summarise_delays(const KernelEnsemble& ensemble, const Matrix& lags, int part, int parts) {
+  const int outputs = ensemble.draws[0].outputs();
+  std::vector<int> pairs, mirrors;
+  for (int pair = 0, dealt = 0; pair < outputs * outputs && lags.rows() > 0; ++pair) {
+    if (pair / outputs >= pair % outputs || dealt++ % parts != part) continue;
+    pairs.push_back(pair);
+    mirrors.push_back(pair % outputs * outputs + pair / outputs);
+  }
+  Matrix delays = Matrix::Zero(lags.cols(), outputs * outputs), widths = delays;
+  if (pairs.empty()) return {delays, delays, delays};
+  const Vector spacing = lag_steps(lags);
+  const auto followed = [&](Kernels kernels, Matrix peaks) {
+    for (Index p = 0; p < peaks.cols(); ++p) peaks.col(p) = follow_peak(kernels, pairs[p], peaks.col(p), spacing);
+    return peaks;
+  };
+  const Matrix estimate = find_peaks(ensemble.draws, lags, pairs);
+  Matrix start, anchor;
+  if (!ensemble.probes.empty()) {
+    start = followed(ensemble.anchor, find_peaks(ensemble.anchor, lags, pairs));
+    anchor = followed(ensemble.anchor, start);
+  }
+  const Matrix half = half_widths(
+      ensemble, estimate, [&](const Covariance& draw) { return Matrix(find_peaks({&draw, 1}, lags, pairs) - estimate); },
+      [&](const Covariance& probe) { return Matrix(followed({&probe, 1}, start) - anchor); });
+  const Vector widest = 2 * lags.cwiseAbs().colwise().maxCoeff();
+  for (Index p = 0; p < estimate.cols(); ++p) {
+    delays.col(mirrors[p]) = estimate.col(p);
+    delays.col(pairs[p]) = -estimate.col(p);
+    widths.col(pairs[p]) = widths.col(mirrors[p]) = half.col(p).cwiseMin(widest);
+  }
+  return band(delays, widths, unchanged);
+}
+
+KernelSummary summarise_kernel(const KernelEnsemble& ensemble, const Matrix& lags, const Matrix& frequencies) {
+  KernelSummary summary = summarise_spectrum(ensemble, frequencies);
+  summary.covariance = summarise_covariance(ensemble, lags);
+  summary.delay = summarise_delays(ensemble, lags);
   return summary;
 }
 

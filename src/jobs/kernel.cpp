@@ -7,45 +7,14 @@
 #include "io/text/cells.hpp"
 #include "jobs/early_checks.hpp"
 #include "jobs/kernel_axes.hpp"
+#include "jobs/kernel_file.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/text.hpp"
 
 namespace ggpcm {
 namespace {
 
-/// Collects the file's arrays. Their leading dimensions are a grid's, and their last one or two are outputs.
-class KernelFile {
- public:
-  explicit KernelFile(Index outputs) : outputs_(outputs) {}
-
-  void add(const std::string& name, const KernelGrid& grid, bool pairs, const RowMatrix& values,
-           const std::string& units = "") {
-    if (!values.allFinite()) throw NumericalError(fmt::format("the kernel's '{}' is not finite", name));
-    NamedArray array{name, grid.dimensions, grid.shape, {values.data(), values.data() + values.size()}, {}, units};
-    array.dimensions.emplace_back("output");
-    if (pairs) array.dimensions.emplace_back("other_output");
-    array.shape.resize(array.dimensions.size(), outputs_);
-    arrays.push_back(std::move(array));
-  }
-  void add(const std::string& name, const KernelGrid& grid, bool pairs, const Band& band,
-           const std::string& units = "") {
-    add(name, grid, pairs, band.estimate, units);
-    add(name + "_lower", grid, pairs, band.lower, units);
-    add(name + "_upper", grid, pairs, band.upper, units);
-  }
-  void add_labels(const std::string& name, const std::vector<std::string>& labels) {
-    arrays.push_back({name, {name}, {std::ssize(labels)}, {}, labels});
-  }
-
-  std::vector<NamedArray> arrays;
-
- private:
-  Index outputs_;
-};
-
-Band times(const Band& band, const Vector& factors) {
-  return {band.estimate * factors.asDiagonal(), band.lower * factors.asDiagonal(), band.upper * factors.asDiagonal()};
-}
+constexpr Index kChunkValues = 1 << 18;
 
 Band delay_in_data_units(const KernelAxes& axes, const Band& delay) {
   const Matrix estimate = axes.to_data(delay.estimate), one = axes.to_data(delay.lower),
@@ -67,46 +36,106 @@ std::vector<Delay> list_delays(const Band& delay, const std::vector<std::string>
   return delays;
 }
 
-std::vector<NamedArray> tabulate(Log& log, const SavedModel& model, const KernelOptions& options,
-                                 KernelFileSummary& summary) {
-  const KernelEnsemble ensemble = model.posterior()->kernels();
-  const KernelAxes axes(model.scaling, model.schema, model.layout);
-  const KernelGrid lags = axes.lags(options.lags, ensemble.draws.front()),
-                   frequencies = axes.frequencies(options.frequencies);
-  const KernelSummary kernel = summarise_kernel(ensemble, lags.points, frequencies.points);
-  const Eigen::ArrayXd longest = lags.points.cwiseAbs().colwise().maxCoeff();
-  if ((longest > 0 && kernel.delay.estimate.array().abs().rowwise().maxCoeff() > longest).any()) {
-    log.warn("a cross-covariance peaks beyond the lags, so its delay is wrong; give longer --lags");
+/// Calls visit(first row, the rows) for this rank's share of the points, a few at a time.
+template <class Visit>
+void for_each_chunk(const Communicator& comm, const Matrix& points, Index pairs, Visit visit) {
+  const Range own = comm.share(points.rows());
+  const Index size = std::max<Index>(1, kChunkValues / pairs);
+  for (Index first = own.begin; first < own.end; first += size) {
+    visit(first, Matrix(points.middleRows(first, std::min(size, own.end - first))));
   }
-
-  summary = {names_of(axes.inputs()), {}, lags.points.rows(), frequencies.points.rows()};
-  Vector scales(model.layout.outputs);
-  for (const int output : model.scaling.modelled_outputs()) {
-    scales[std::ssize(summary.outputs)] = model.scaling.outputs[output].scale;
-    summary.outputs.push_back(model.schema.outputs[output].name);
-  }
-  const Vector pair_scales = (scales * scales.transpose()).reshaped();
-  const Vector pair_densities = pair_scales * axes.density_factor();
-  const Band delay = delay_in_data_units(axes, kernel.delay);
-  summary.delays = list_delays(delay, summary.outputs);
-
-  KernelFile file(scales.size());
-  file.add_labels("output", summary.outputs);
-  file.add_labels("other_output", summary.outputs);
-  const bool several = summary.inputs.size() > 1;
-  if (several) file.add_labels("axis", summary.inputs);
-  for (const KernelGrid* grid : {&lags, &frequencies})
-    std::ranges::copy(grid->coordinates, std::back_inserter(file.arrays));
-  file.add("covariance", lags, true, times(kernel.covariance, pair_scales));
-  file.add("cross_spectrum_real", frequencies, true, kernel.cross_spectrum.real() * pair_densities.asDiagonal());
-  file.add("cross_spectrum_imag", frequencies, true, kernel.cross_spectrum.imag() * pair_densities.asDiagonal());
-  file.add("psd", frequencies, false, times(kernel.psd, scales.cwiseAbs2() * axes.density_factor()));
-  file.add("coherence", frequencies, true, kernel.coherence);
-  file.add("phase", frequencies, true, kernel.phase, "rad");
-  file.add("delay", several ? KernelGrid{{"axis"}, {std::ssize(summary.inputs)}} : KernelGrid{}, true, delay,
-           several ? "" : axes.inputs().front().units);
-  return std::move(file.arrays);
 }
+
+/// Tabulates a model's kernel, on all ranks.
+class KernelJob {
+ public:
+  KernelJob(const Communicator& comm, const SavedModel& model, const KernelOptions& options)
+      : comm_(comm),
+        model_(model),
+        ensemble_(model.posterior()->kernels()),
+        axes_(model.scaling, model.schema, model.layout, KernelAxes::Use::streamed),
+        lags_(axes_.lags(options.lags, ensemble_.draws.front())),
+        frequencies_(axes_.frequencies(options.frequencies)),
+        summary_{names_of(axes_.inputs()), {}, lags_.points.rows(), frequencies_.points.rows()},
+        scales_(model.layout.outputs) {
+    for (const int output : model.scaling.modelled_outputs()) {
+      scales_[std::ssize(summary_.outputs)] = model.scaling.outputs[output].scale;
+      summary_.outputs.push_back(model.schema.outputs[output].name);
+    }
+  }
+
+  KernelFileSummary write(Log& log, const std::string& path) {
+    KernelFile file(comm_, path, scales_.size());
+    lay_out(file);
+    Band delay;
+    comm_.together([&] {
+      write_tables(file);
+      delay = summarise_delays(ensemble_, lags_.points, comm_.rank(), comm_.size());
+    });
+    for (Matrix* part : {&delay.estimate, &delay.lower, &delay.upper}) comm_.sum_in_place(elements(*part));
+    const Eigen::ArrayXd longest = lags_.points.cwiseAbs().colwise().maxCoeff();
+    if ((longest > 0 && delay.estimate.array().abs().rowwise().maxCoeff() > longest).any()) {
+      log.warn("a cross-covariance peaks beyond the lags, so its delay is wrong; give longer --lags");
+    }
+    delay = delay_in_data_units(axes_, delay);
+    comm_.together([&] {
+      if (comm_.is_root()) file.write_band("delay", 0, delay);
+    });
+    file.commit();
+    summary_.delays = list_delays(delay, summary_.outputs);
+    return comm_.is_root() ? summary_ : KernelFileSummary{};
+  }
+
+ private:
+  void lay_out(KernelFile& file) const {
+    const auto add_labels = [&](const std::string& name, const std::vector<std::string>& labels) {
+      file.add({name, {name}, {std::ssize(labels)}, {}, labels});
+    };
+    add_labels("output", summary_.outputs);
+    add_labels("other_output", summary_.outputs);
+    const bool several = summary_.inputs.size() > 1;
+    if (several) add_labels("axis", summary_.inputs);
+    for (const KernelGrid* grid : {&lags_, &frequencies_}) {
+      for (const NamedArray& coordinate : grid->coordinates) file.add(coordinate);
+    }
+    file.declare_band("covariance", lags_, true);
+    file.declare("cross_spectrum_real", frequencies_, true);
+    file.declare("cross_spectrum_imag", frequencies_, true);
+    file.declare_band("psd", frequencies_, false);
+    file.declare_band("coherence", frequencies_, true);
+    file.declare_band("phase", frequencies_, true, "rad");
+    file.declare_band("delay", several ? KernelGrid{{"axis"}, {std::ssize(summary_.inputs)}} : KernelGrid{}, true,
+                      several ? "" : axes_.inputs().front().units);
+    file.lay_out({{"ggpcm_content", "kernel"},
+                  {"kernel", model_.options.settings.kernel.name},
+                  {"method", model_.options.settings.method},
+                  {"transform", model_.options.log ? "log" : "none"}});
+  }
+
+  void write_tables(const KernelFile& file) const {
+    const Vector pair_scales = (scales_ * scales_.transpose()).reshaped();
+    const Vector pair_densities = pair_scales * axes_.density_factor();
+    for_each_chunk(comm_, lags_.points, pair_scales.size(), [&](Index first, const Matrix& lags) {
+      file.write_band("covariance", first, summarise_covariance(ensemble_, lags), pair_scales);
+    });
+    for_each_chunk(comm_, frequencies_.points, pair_scales.size(), [&](Index first, const Matrix& frequencies) {
+      const KernelSummary part = summarise_spectrum(ensemble_, frequencies);
+      file.write("cross_spectrum_real", first, part.cross_spectrum.real(), pair_densities);
+      file.write("cross_spectrum_imag", first, part.cross_spectrum.imag(), pair_densities);
+      file.write_band("psd", first, part.psd, scales_.cwiseAbs2() * axes_.density_factor());
+      file.write_band("coherence", first, part.coherence);
+      file.write_band("phase", first, part.phase);
+    });
+  }
+
+  const Communicator& comm_;
+  const SavedModel& model_;
+  KernelEnsemble ensemble_;
+  KernelAxes axes_;
+  KernelGrid lags_, frequencies_;
+  KernelFileSummary summary_;
+  Vector scales_;  // of the outputs
+};
 
 }  // namespace
 
@@ -118,17 +147,9 @@ KernelFileSummary run_kernel(const Communicator& comm, Log& log, const KernelOpt
   check_output(comm, options.output, training_files(options.model, model));
   if (!model.result.finished)
     log.warn(fmt::format("'{}' is an unfinished fit, so its bands mean little", options.model));
-  KernelFileSummary summary;
-  std::vector<NamedArray> arrays;
-  comm.together([&] {
-    if (comm.is_root()) arrays = tabulate(log, model, options, summary);
-  });
-  write_array_file(comm, options.output, arrays,
-                   {{"ggpcm_content", "kernel"},
-                    {"kernel", model.options.settings.kernel.name},
-                    {"method", model.options.settings.method},
-                    {"transform", model.options.log ? "log" : "none"}});
-  return summary;
+  std::optional<KernelJob> job;
+  comm.together([&] { job.emplace(comm, model, options); });
+  return job->write(log, options.output);
 }
 
 }  // namespace ggpcm

@@ -11,7 +11,8 @@
 namespace ggpcm {
 namespace {
 
-constexpr double kMaxKernelValues = 2e7;  // points x pairs of outputs
+constexpr double kMaxKernelValues = 2e7;  // points x pairs of outputs, in memory
+constexpr double kMaxStreamedValues = 1e9;
 
 std::vector<double> multiples(double step, Index first, Index last) {
   std::vector<double> values;
@@ -32,8 +33,9 @@ Matrix tangent_plane(const Eigen::Vector3d& middle) {
 
 }  // namespace
 
-KernelAxes::KernelAxes(const Scaling& scaling, const Schema& schema, const Layout& layout)
+KernelAxes::KernelAxes(const Scaling& scaling, const Schema& schema, const Layout& layout, Use use)
     : layout_(layout),
+      streamed_(use == Use::streamed),
       directions_(Matrix::Zero(layout.axes, layout.axes - (scaling.sphere() ? 1 : 0))),
       scales_(layout.axes) {
   if (scaling.sphere()) {
@@ -63,7 +65,8 @@ Index KernelAxes::points_per_side() const {
   constexpr std::array<double, kMaxInputs> kUsual = {1024, 40, 10};
   const double axes = static_cast<double>(inputs_.size());
   const double affordable = std::pow(5e5 / (layout_.outputs * layout_.outputs), 1 / axes) / 2;
-  return static_cast<Index>(std::clamp(affordable, 2.0, kUsual[inputs_.size() - 1]));
+  const double fewest = streamed_ && inputs_.size() == 1 ? 32 : 2;
+  return static_cast<Index>(std::clamp(affordable, fewest, kUsual[inputs_.size() - 1]));
 }
 
 KernelGrid KernelAxes::lags(const std::vector<std::string>& ranges, const Covariance& covariance) const {
@@ -116,9 +119,11 @@ KernelGrid KernelAxes::grid(const std::string& name, const std::vector<std::stri
         {dimension, {dimension}, {result.shape.back()}, values[input], {}, lag || units.empty() ? units : inverse});
     count *= static_cast<double>(result.shape.back());
   }
-  if (const double size = count * layout_.outputs * layout_.outputs; size > kMaxKernelValues) {
+  const double pairs = layout_.outputs * layout_.outputs;
+  const double limit = streamed_ ? std::min(kMaxStreamedValues, kMaxKernelValues * pairs) : kMaxKernelValues;
+  if (const double size = count * pairs; size > limit) {
     throw InputError(fmt::format("{} asks for {:.3g} values over all pairs of outputs, and the limit is {:g}", option,
-                                 size, kMaxKernelValues));
+                                 size, limit));
   }
   RowMatrix points(static_cast<Index>(count), axes);
   for (Index row = 0; row < points.rows(); ++row) {

@@ -21,7 +21,9 @@ struct KernelGrid {
 /// stand for east and north, in degrees of arc, in the tangent plane at the middle of the data.
 class KernelAxes {
  public:
-  KernelAxes(const Scaling& scaling, const Schema& schema, const Layout& layout);
+  /// Tables that are streamed may be larger than those held in memory.
+  enum class Use : std::uint8_t { held, streamed };
+  KernelAxes(const Scaling& scaling, const Schema& schema, const Layout& layout, Use use = Use::held);
 
   /// Ranges are "INPUT=start:stop:step", with the names optional if all are given in order. An input without one gets
   /// lags at about the data's spacing out to where `covariance` has decayed, or frequencies up to the Nyquist limit.
@@ -42,6 +44,7 @@ class KernelAxes {
   [[nodiscard]] Index points_per_side() const;
 
   const Layout& layout_;
+  bool streamed_;
   std::vector<Column> inputs_;
   Matrix directions_;  // working axes x inputs, orthonormal
   Vector scales_;      // per working axis

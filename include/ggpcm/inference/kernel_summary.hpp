@@ -25,4 +25,11 @@ struct KernelSummary {
 [[nodiscard]] KernelSummary summarise_kernel(const KernelEnsemble& ensemble, const Matrix& lags,
                                              const Matrix& frequencies);
 
+// Its parts, for callers that take a few rows at a time.
+[[nodiscard]] Band summarise_covariance(const KernelEnsemble& ensemble, const Matrix& lags);
+/// Without the covariance and the delay.
+[[nodiscard]] KernelSummary summarise_spectrum(const KernelEnsemble& ensemble, const Matrix& frequencies);
+/// The pairs are dealt out into `parts`, and those of other parts are left 0. It holds few of the lags at a time.
+[[nodiscard]] Band summarise_delays(const KernelEnsemble& ensemble, const Matrix& lags, int part = 0, int parts = 1);
+
 }  // namespace ggpcm

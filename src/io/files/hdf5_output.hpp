@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ggpcm/data/record.hpp"
+#include "ggpcm/io/array_file.hpp"
 #include "io/files/staged_file.hpp"
 #include "io/files/variable.hpp"
 
@@ -22,6 +23,8 @@ struct OutputDataset {
   Storage storage = Storage::float64;
   bool streamed = false;  ///< its values come later, from every rank, through write_streamed
 };
+
+[[nodiscard]] OutputDataset dataset_of(const NamedArray& array);
 
 /// Writes the root's datasets and attributes to `staged` as HDF5, which is valid NetCDF-4 if every dataset has
 /// dimensions. Returns, on every rank, the byte at which each streamed dataset starts. Collective.
