@@ -130,7 +130,8 @@ std::string time_engine(const Communicator& comm, Log& log, const Field& field) 
   const double fill =
       seconds_of(comm, 1, [&] { (void)engine->condition({field.process})->predict(targets, Moments::mean); });
   std::string report = fmt::format(
-      "draw {:.2f} s\nfilling the gaps {:.3f} s, in {} iterations\nlikelihood and gradient {:.3f} s\n256 scores {:.3f} s\n"
+      "draw {:.2f} s\nfilling the gaps {:.3f} s, in {} iterations\nlikelihood and gradient {:.3f} s\n256 scores {:.3f} "
+      "s\n"
       "means of one replicate {:.2f} s\n",
       draw, follow, iterations, pass, rows, fill);
   for (const auto& [name, amounts] : gather_counters(comm))

@@ -30,11 +30,17 @@ Matrix half_widths(const KernelEnsemble& ensemble, const Matrix& estimate, OfDra
 
 /// The same, from features(kernels), those of their average, and difference(features, features).
 template <class Features, class Difference>
-Matrix half_widths_of(const KernelEnsemble& ensemble, const Matrix& estimate, Features features, Difference difference) {
+Matrix half_widths_of(const KernelEnsemble& ensemble, const Matrix& estimate, Features features,
+                      Difference difference) {
   const Matrix anchor = ensemble.probes.empty() ? Matrix() : features(ensemble.anchor);
   return half_widths(
-      ensemble, estimate, [&](const Covariance& draw) { return difference(features({&draw, 1}), estimate); },
-      [&](const Covariance& probe) { return difference(features({&probe, 1}), anchor); });
+      ensemble, estimate,
+      [&](const Covariance& draw) {
+        return difference(features({&draw, 1}), estimate);
+      },
+      [&](const Covariance& probe) {
+        return difference(features({&probe, 1}), anchor);
+      });
 }
 
 template <class Map>
@@ -137,7 +143,8 @@ Matrix find_peaks(Kernels kernels, const Matrix& lags, const std::vector<int>& p
       // K_ik(r) = K_ki(-r), so the peak is sought among the lags and their opposites.
       for (const double sign : {1, -1}) {
         Index row = 0;
-        const double height = values.col(sign > 0 ? pairs[p] : pairs[p] % outputs * outputs + pairs[p] / outputs).maxCoeff(&row);
+        const double height =
+            values.col(sign > 0 ? pairs[p] : pairs[p] % outputs * outputs + pairs[p] / outputs).maxCoeff(&row);
         if (height <= heights[p]) continue;
         heights[p] = height;
         peaks.col(p) = sign * lags.row(first + row);
@@ -160,7 +167,9 @@ Band summarise_covariance(const KernelEnsemble& ensemble, const Matrix& lags) {
 
 KernelSummary summarise_spectrum(const KernelEnsemble& ensemble, const Matrix& frequencies) {
   const Index outputs = ensemble.draws[0].outputs(), pairs = outputs * outputs;
-  const auto features = [&](Kernels kernels) { return spectral_features(mean_spectrum(kernels, frequencies), outputs); };
+  const auto features = [&](Kernels kernels) {
+    return spectral_features(mean_spectrum(kernels, frequencies), outputs);
+  };
   const auto difference = [&](Matrix a, const Matrix& b) {
     a -= b;
     auto angles = a.rightCols(pairs).array();
@@ -200,8 +209,13 @@ Band summarise_delays(const KernelEnsemble& ensemble, const Matrix& lags, int pa
     anchor = followed(ensemble.anchor, start);
   }
   const Matrix half = half_widths(
-      ensemble, estimate, [&](const Covariance& draw) { return Matrix(find_peaks({&draw, 1}, lags, pairs) - estimate); },
-      [&](const Covariance& probe) { return Matrix(followed({&probe, 1}, start) - anchor); });
+      ensemble, estimate,
+      [&](const Covariance& draw) {
+        return Matrix(find_peaks({&draw, 1}, lags, pairs) - estimate);
+      },
+      [&](const Covariance& probe) {
+        return Matrix(followed({&probe, 1}, start) - anchor);
+      });
   const Vector widest = 2 * lags.cwiseAbs().colwise().maxCoeff();
   for (Index p = 0; p < estimate.cols(); ++p) {
     delays.col(mirrors[p]) = estimate.col(p);

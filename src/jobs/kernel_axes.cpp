@@ -122,8 +122,8 @@ KernelGrid KernelAxes::grid(const std::string& name, const std::vector<std::stri
   const double pairs = layout_.outputs * layout_.outputs;
   const double limit = streamed_ ? std::min(kMaxStreamedValues, kMaxKernelValues * pairs) : kMaxKernelValues;
   if (const double size = count * pairs; size > limit) {
-    throw InputError(fmt::format("{} asks for {:.3g} values over all pairs of outputs, and the limit is {:g}", option,
-                                 size, limit));
+    throw InputError(
+        fmt::format("{} asks for {:.3g} values over all pairs of outputs, and the limit is {:g}", option, size, limit));
   }
   RowMatrix points(static_cast<Index>(count), axes);
   for (Index row = 0; row < points.rows(); ++row) {

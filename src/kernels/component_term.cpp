@@ -322,8 +322,9 @@ ComponentTerm::ComponentTerm(const MixedFilter& component, Reals others)
       first_factor_(std::ssize(others)),
       coefficients_(std::move(others)) {
   if (has_filter_) factors_.filter = matrix_of(component.filter);
-  for (const Reals* part : {&component.mixing.real, &component.mixing.imaginary, &component.own, &component.map,
-                            &component.carrier, &component.delays, &component.filter.real, &component.filter.imaginary}) {
+  for (const Reals* part :
+       {&component.mixing.real, &component.mixing.imaginary, &component.own, &component.map, &component.carrier,
+        &component.delays, &component.filter.real, &component.filter.imaginary}) {
     coefficients_.insert(coefficients_.end(), part->begin(), part->end());
   }
 }

@@ -51,40 +51,40 @@ Filters::Filters(const Bumps& bumps, const Taps& taps, const Reals& own)
 }
 
 Matrix Filters::at(const ConstMatrixRef& points) const {
-    Matrix result = undelayed(points);
-    for (Index i = 0; i < delays_.size(); ++i) {
-      Matrix earlier = points;
-      earlier.col(0).array() -= delays_[i];
-      const auto of_output = Eigen::seq(i, Eigen::last, delays_.size());
-      result(Eigen::all, of_output) = undelayed(earlier)(Eigen::all, of_output);
-    }
-    return result;
+  Matrix result = undelayed(points);
+  for (Index i = 0; i < delays_.size(); ++i) {
+    Matrix earlier = points;
+    earlier.col(0).array() -= delays_[i];
+    const auto of_output = Eigen::seq(i, Eigen::last, delays_.size());
+    result(Eigen::all, of_output) = undelayed(earlier)(Eigen::all, of_output);
   }
+  return result;
+}
 
 Matrix Filters::undelayed(const ConstMatrixRef& points) const {
-    const InputMap map(map_);
-    const Index count = lattice_points(half_width_), entries = real_.size() / count;
-    const Matrix u = points * map.forward.transpose();
-    const double height = std::pow(2 / std::numbers::pi, static_cast<double>(map.axes()) / 4) / std::sqrt(map.volume);
-    Matrix real = Matrix::Zero(points.rows(), entries + own_.size()), imaginary = real;
-    for (Index m = 0; m < count; ++m) {
-      const std::vector<int> point = lattice_point(half_width_, m);
-      Eigen::ArrayXd squares = Eigen::ArrayXd::Zero(points.rows());
-      for (Index a = 0; a < map.axes(); ++a) squares += (u.col(a).array() - spacing_[a] * point[a]).square();
-      const Vector bump = height * decay(squares);
-      if (m == count / 2) real.rightCols(own_.size()) = bump * own_.reshaped().transpose();
-      real.leftCols(entries) += bump * real_.segment(m * entries, entries).transpose();
-      if (imaginary_.size() > 0)
-        imaginary.leftCols(entries) += bump * imaginary_.segment(m * entries, entries).transpose();
-    }
-    if (carrier_.size() == 0) return real;
-    const Vector angle = 2 * std::numbers::pi * points * carrier_;
-    const Vector cosine = angle.array().cos(), sine = angle.array().sin();
-    Matrix both(points.rows(), 2 * real.cols());
-    both.leftCols(real.cols()) = cosine.asDiagonal() * real - sine.asDiagonal() * imaginary;
-    both.rightCols(real.cols()) = sine.asDiagonal() * real + cosine.asDiagonal() * imaginary;
-    return both;
+  const InputMap map(map_);
+  const Index count = lattice_points(half_width_), entries = real_.size() / count;
+  const Matrix u = points * map.forward.transpose();
+  const double height = std::pow(2 / std::numbers::pi, static_cast<double>(map.axes()) / 4) / std::sqrt(map.volume);
+  Matrix real = Matrix::Zero(points.rows(), entries + own_.size()), imaginary = real;
+  for (Index m = 0; m < count; ++m) {
+    const std::vector<int> point = lattice_point(half_width_, m);
+    Eigen::ArrayXd squares = Eigen::ArrayXd::Zero(points.rows());
+    for (Index a = 0; a < map.axes(); ++a) squares += (u.col(a).array() - spacing_[a] * point[a]).square();
+    const Vector bump = height * decay(squares);
+    if (m == count / 2) real.rightCols(own_.size()) = bump * own_.reshaped().transpose();
+    real.leftCols(entries) += bump * real_.segment(m * entries, entries).transpose();
+    if (imaginary_.size() > 0)
+      imaginary.leftCols(entries) += bump * imaginary_.segment(m * entries, entries).transpose();
   }
+  if (carrier_.size() == 0) return real;
+  const Vector angle = 2 * std::numbers::pi * points * carrier_;
+  const Vector cosine = angle.array().cos(), sine = angle.array().sin();
+  Matrix both(points.rows(), 2 * real.cols());
+  both.leftCols(real.cols()) = cosine.asDiagonal() * real - sine.asDiagonal() * imaginary;
+  both.rightCols(real.cols()) = sine.asDiagonal() * real + cosine.asDiagonal() * imaginary;
+  return both;
+}
 
 std::shared_ptr<const Term> make_filter_term(const Bumps& bumps, const Taps& taps) {
   return std::make_shared<FilterTerm>(bumps, taps);

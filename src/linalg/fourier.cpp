@@ -15,6 +15,8 @@ namespace {
 // Measuring would take longer than most solves, and make rounding differ from run to run.
 constexpr unsigned kEffort = FFTW_ESTIMATE;
 constexpr Index kBlock = FFTW_MPI_DEFAULT_BLOCK;
+// More components are slow to transform while they are interleaved.
+constexpr int kFewComponents = 2;
 
 using Plan = std::shared_ptr<fftw_plan_s>;
 
@@ -24,6 +26,25 @@ Plan own(fftw_plan plan) {
 }
 
 fftw_complex* as_complex(double* values) { return reinterpret_cast<fftw_complex*>(values); }
+
+/// From a matrix with so many rows, which is stored column by column.
+template <class Entry>
+void transpose(const Vector& from, Index rows, Vector& to) {
+  constexpr Index kTile = 8;
+  const auto* in = reinterpret_cast<const Entry*>(from.data());
+  auto* out = reinterpret_cast<Entry*>(to.data());
+  const Index columns = from.size() / static_cast<Index>(sizeof(Entry) / sizeof(double)) / rows;
+  const auto copy_tile = [&](Index top, Index left) {
+    for (Index i = top; i < std::min(rows, top + kTile); ++i) {
+      for (Index j = left; j < std::min(columns, left + kTile); ++j) out[j + i * columns] = in[i + j * rows];
+    }
+  };
+  for (Index slow = 0; slow < std::max(rows, columns); slow += kTile) {
+    for (Index fast = 0; fast < std::min(rows, columns); fast += kTile) {
+      rows < columns ? copy_tile(fast, slow) : copy_tile(slow, fast);
+    }
+  }
+}
 
 }  // namespace
 
@@ -54,6 +75,7 @@ void fourier_transform(std::span<Complex> values, const GridShape& shape, Direct
 struct GridTransform::Plans {
   enum class Kind : std::uint8_t { serial, slabs, complex_line } kind = Kind::serial;
   Plan forward, backward;
+  Vector apart;             // a serial field, with its components one after another; or empty
   GridShape sizes;          // of slabs, without the axes of length 1
   Range computed;           // this rank's part of the axis along which the transform is split
   Index run = 0;            // if that is the halved last axis, how many frequencies lie at each place on it
@@ -95,13 +117,17 @@ void GridTransform::plan_real(const GridShape& sizes) {
     cells_ = {0, cell_count(sizes)};
     frequencies_ = cell_count(halved);
     storage_ = 2 * cell_count(halved) * components_;
+    if (components_ > kFewComponents) plans_->apart.resize(storage_);
     Vector field(storage_);
     double* data = field.data();
     const std::vector<int> n(sizes.begin(), sizes.end());
-    plans_->forward = own(fftw_plan_many_dft_r2c(axes, n.data(), components_, data, nullptr, components_, 1,
-                                                 as_complex(data), nullptr, components_, 1, kEffort));
-    plans_->backward = own(fftw_plan_many_dft_c2r(axes, n.data(), components_, as_complex(data), nullptr, components_,
-                                                  1, data, nullptr, components_, 1, kEffort));
+    const bool apart = plans_->apart.size() > 0;
+    const int stride = apart ? 1 : components_, next = apart ? static_cast<int>(frequencies_) : 1,
+              next_real = apart ? 2 * next : 1;
+    plans_->forward = own(fftw_plan_many_dft_r2c(axes, n.data(), components_, data, nullptr, stride, next_real,
+                                                 as_complex(data), nullptr, stride, next, kEffort));
+    plans_->backward = own(fftw_plan_many_dft_c2r(axes, n.data(), components_, as_complex(data), nullptr, stride, next,
+                                                  data, nullptr, stride, next_real, kEffort));
     return;
   }
   // The transform is left with its first two axes exchanged, which saves a transposition each way.
@@ -176,6 +202,11 @@ void GridTransform::forward(Vector& field) const {
   const PhaseTimer timer("fourier");
   double* data = field.data();
   fftw_plan plan = plans_->forward.get();
+  if (Vector& apart = plans_->apart; apart.size() > 0) {
+    transpose<double>(field, components_, apart);
+    fftw_execute_dft_r2c(plan, apart.data(), as_complex(apart.data()));
+    return transpose<Complex>(apart, frequencies_, field);
+  }
   if (plans_->kind == Plans::Kind::serial) return fftw_execute_dft_r2c(plan, data, as_complex(data));
   if (plans_->kind == Plans::Kind::slabs) return fftw_mpi_execute_dft_r2c(plan, data, as_complex(data));
   for (Index i = cells_.size() * components_ - 1; i >= 0; --i) {
@@ -194,6 +225,11 @@ void GridTransform::backward(Vector& field) const {
   const PhaseTimer timer("fourier");
   double* data = field.data();
   fftw_plan plan = plans_->backward.get();
+  if (Vector& apart = plans_->apart; apart.size() > 0) {
+    transpose<Complex>(field, components_, apart);
+    fftw_execute_dft_c2r(plan, as_complex(apart.data()), apart.data());
+    return transpose<double>(apart, 2 * frequencies_, field);
+  }
   if (plans_->kind == Plans::Kind::serial) return fftw_execute_dft_c2r(plan, as_complex(data), data);
   if (plans_->kind == Plans::Kind::slabs) return fftw_mpi_execute_dft_c2r(plan, as_complex(data), data);
   // A frequency and its opposite add up to twice the real part of either.

@@ -50,6 +50,12 @@ TEST(Fourier, KeepsEnergyAndReturnsOnAnyShape) {
         energy += transform.multiplicity(i / components) * std::norm(GridTransform::spectrum(field)[i]);
       }
       EXPECT_NEAR(comm.sum(energy) / cells, whole.squaredNorm(), 1e-10);
+      std::vector<Complex> last(whole.row(components - 1).begin(), whole.row(components - 1).end());
+      fourier_transform(last, shape);
+      for (Index f = 0; f < transform.frequencies(); ++f) {
+        EXPECT_LT(std::abs(GridTransform::spectrum(field)[(f + 1) * components - 1] - last[transform.number_of(f)]),
+                  1e-12);
+      }
       transform.backward(field);
       for (Index cell = transform.cells().begin; cell < transform.cells().end; ++cell) {
         EXPECT_LT((field.segment(transform.offset(cell), components) / cells - whole.col(cell)).norm(), 1e-12);

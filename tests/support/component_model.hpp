@@ -32,7 +32,8 @@ struct ComponentModel {
         c.filter.imaginary = several(parts * taps, 1 / std::sqrt(taps));
       }
       c.own = several(outputs, 0.3);
-      for (int k = 0; k < axes * axes; ++k) c.map.push_back(((k % (axes + 1) == 0 ? 1 : 0) + 0.1 * next()) / scale / (1 + q));
+      for (int k = 0; k < axes * axes; ++k)
+        c.map.push_back(((k % (axes + 1) == 0 ? 1 : 0) + 0.1 * next()) / scale / (1 + q));
       for (int a = 0; a < parts * axes; ++a) c.carrier.push_back((0.15 + 0.02 * next()) / scale);
       c.delays = shifts;
     }

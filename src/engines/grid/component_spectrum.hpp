@@ -1,5 +1,5 @@
-// The spectrum of a ComponentTerm on a lattice is a sum over the aliases nu of a frequency, and over both signs of nu if
-// there is a carrier c. With eta = U^-T (nu - c) and F = sum_m F_m exp(-2 pi i eta.m), an alias adds
+// The spectrum of a ComponentTerm on a lattice is a sum over the aliases nu of a frequency, and over both signs of nu
+// if there is a carrier c. With eta = U^-T (nu - c) and F = sum_m F_m exp(-2 pi i eta.m), an alias adds
 //   g (P B F F^H B^H P^H + diag(own^2)),    g ~ exp(-2 pi^2 |eta|^2) / |U|,    P = diag(exp(-2 pi i nu_1 delay)).
 #pragma once
 

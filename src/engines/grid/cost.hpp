@@ -9,7 +9,8 @@ namespace ggpcm::grid {
 /// With more outputs than this, nothing is done in N x N blocks that can be done otherwise.
 inline constexpr int kFewOutputs = 8;
 
-/// From this many outputs on, predictions in the box come from a periodic process too, and variances from so many draws.
+/// From this many outputs on, predictions in the box come from a periodic process too, and variances from so many
+/// draws.
 inline constexpr int kManyToPredict = 17, kVarianceDraws = 48;
 
 /// How many conditional draws fill each gap. Their noise adds to that of the data, and more are cheap if those are few.

@@ -23,7 +23,8 @@ class GridEngine final : public Engine {
 
   std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
     std::vector<Likelihood> results;
-    for (const Process& process : processes) results.push_back(likelihood().evaluate(process, request, std::ssize(results)));
+    for (const Process& process : processes)
+      results.push_back(likelihood().evaluate(process, request, std::ssize(results)));
     return results;
   }
 

@@ -27,7 +27,7 @@ std::vector<Complex> ramp_transform(Index box, Index size) {
 }  // namespace
 
 FilledData::FilledData(const Torus& torus, Log& log, const Layout& layout, std::span<const Segment> segments,
-                       const Process& process, const GridSettings& settings, const Interruption& interrupted)
+                       const Process& process, const GridSettings& settings, const Interrupt& interrupted)
     : torus_(torus),
       segments_(segments),
       covariates_(layout.covariates),
@@ -50,11 +50,12 @@ FilledData::FilledData(const Torus& torus, Log& log, const Layout& layout, std::
     const Index first = std::ssize(errors_);
     GapFiller::Filled filled =
         filler.fill(segment, columns, {first, first + draws_},
-                    {(std::getenv("FILLE") ? atof(getenv("FILLE")) : kFillEnergy) * static_cast<double>(segment.size), settings.most_iterations, interrupted});
+                    {kFillEnergy * static_cast<double>(segment.size), settings.most_iterations, interrupted});
     if (!filled.converged) {
-      log.warn(fmt::format("conjugate gradients did not fill the gaps in {} iterations, so the likelihood is inexact; the "
-                           "blocks engine needs no such solve",
-                           settings.most_iterations));
+      log.warn(
+          fmt::format("conjugate gradients did not fill the gaps in {} iterations, so the likelihood is inexact; the "
+                      "blocks engine needs no such solve",
+                      settings.most_iterations));
     }
     log_determinant_ += filled.log_determinant;
     for (Vector& mean : means_.emplace_back(std::move(filled.means))) torus.forward(mean);
@@ -90,7 +91,8 @@ bool FilledData::load_regressor(const Frequencies& frequencies, Index segment, i
   for (int lane = 0; lane < kLanes; ++lane) {
     if (across[lane] > 0) continue;
     const Index k = d < 0 ? 0 : cell_at(frequencies.number[lane], torus_.shape())[d];
-    value.set(lane, std::sqrt(torus_.cells()) * (d < 0 ? 1 : tile.step[d] * ramps_[d][k] + (k == 0 ? tile.origin[d] : 0)));
+    value.set(lane,
+              std::sqrt(torus_.cells()) * (d < 0 ? 1 : tile.step[d] * ramps_[d][k] + (k == 0 ? tile.origin[d] : 0)));
   }
   for (Index i = 0; i < regressor_.rows(); ++i) regressor_(i, 0) = value;
   return true;

@@ -10,7 +10,7 @@ class FilledData {
  public:
   /// The process's noise must include the known noise. The torus and the segments must outlive it. Collective.
   FilledData(const Torus& torus, Log& log, const Layout& layout, std::span<const Segment> segments,
-             const Process& process, const GridSettings& settings, const Interruption& interrupted);
+             const Process& process, const GridSettings& settings, const Interrupt& interrupted);
 
   [[nodiscard]] Index segments() const { return std::ssize(segments_); }
   [[nodiscard]] Index values() const { return values_; }

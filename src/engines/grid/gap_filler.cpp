@@ -7,7 +7,7 @@
 namespace ggpcm::grid {
 namespace {
 
-constexpr int kQuadratureNodes = 16;
+constexpr int kQuadratureNodes = 12;
 constexpr Index kKeptStencils = 20'000;
 
 /// Calls visit(number on the torus, place in a field) for this rank's entries.
@@ -53,7 +53,7 @@ bool Gaps::fill(Fields& fields, const Stopping& stopping) {
 }
 
 // log |Q_mm| = tr log(W^T Q_mm W) - log |W W^T|, and the trace is the mean of a quadratic form in random signs.
-double Gaps::log_determinant(std::span<const Random> generators, const Interruption& interrupted) {
+double Gaps::log_determinant(std::span<const Random> generators, const Interrupt& interrupted) {
   const Torus& torus = precision_.torus();
   Fields signs;
   for (const Random& generator : generators) {
@@ -68,19 +68,20 @@ double Gaps::log_determinant(std::span<const Random> generators, const Interrupt
     precision_.multiply(fields);
     for (Vector& field : fields) preconditioner_.multiply_by_root_transposed(field);
   };
-  const Solver lanczos(
-      torus.comm(), multiply_whitened, [](Fields&) {}, std::move(signs), {0, kQuadratureNodes, interrupted});
+  const Solver lanczos(torus.comm(), multiply_whitened, [](Fields&) {}, std::move(signs),
+                       {0, kQuadratureNodes, interrupted});
   double trace = 0;
-  for (Index j = 0; j < std::ssize(generators); ++j) trace += lanczos.quadrature(j, [](double x) { return std::log(x); });
+  for (Index j = 0; j < std::ssize(generators); ++j)
+    trace += lanczos.quadrature(j, [](double x) { return std::log(x); });
   return trace / static_cast<double>(generators.size()) - torus.comm().sum(preconditioner_.root_log_determinant());
 }
 
 GapFiller::GapFiller(const Torus& torus, Log& log, const Layout& layout, Process process,
-                     std::vector<Random> generators, const Interruption& interrupted)
+                     std::vector<Random> generators, const Interrupt& interrupted)
     : layout_(layout),
       process_(std::move(process)),
       generators_(std::move(generators)),
-      by_precision_(torus.outputs() > kFewOutputs || std::getenv("BYPREC")),
+      by_precision_(torus.outputs() > kFewOutputs),
       matrix_(torus, log, process_.covariance, process_.noise_variance,
               by_precision_ ? TorusMatrix::Kind::precision : TorusMatrix::Kind::covariance, generators_, interrupted) {
   process_.noise_variance = matrix_.noise();

@@ -1,4 +1,5 @@
-// Two ways to the conditional mean of a periodic process, with covariance C = Q^-1, given some entries o and not others m:
+// Two ways to the conditional mean of a periodic process, with covariance C = Q^-1, given some entries o and not others
+// m:
 //   x = C_.o C_oo^-1 x_o,    or    x_m = -Q_mm^-1 Q_mo x_o;        log |C_oo| = log |C| + log |Q_mm|.
 #pragma once
 
@@ -21,7 +22,7 @@ class Gaps {
   /// Replaces the entries in the gaps by their mean given the others. False if the solver gave up.
   bool fill(Fields& fields, const Stopping& stopping);
   /// An unbiased estimate of log |Q_mm|, but for the error of the quadrature.
-  [[nodiscard]] double log_determinant(std::span<const Random> generators, const Interruption& interrupted);
+  [[nodiscard]] double log_determinant(std::span<const Random> generators, const Interrupt& interrupted);
 
  private:
   void multiply(Fields& fields) const;
@@ -36,10 +37,10 @@ class Gaps {
 /// Everything is collective.
 class GapFiller {
  public:
-  /// The process's noise must include the known noise. There is a draw for each generator. The torus and the layout must
-  /// outlive it.
+  /// The process's noise must include the known noise. There is a draw for each generator. The torus and the layout
+  /// must outlive it.
   GapFiller(const Torus& torus, Log& log, const Layout& layout, Process process, std::vector<Random> generators,
-            const Interruption& interrupted);
+            const Interrupt& interrupted);
 
   struct Filled {
     Fields means;            ///< of each of the given columns
@@ -52,7 +53,8 @@ class GapFiller {
 
  private:
   /// The last `draws` of the fields are draws. These set the log determinant and `converged`.
-  Filled fill_by_covariance(const Segment& segment, Route& route, Fields& fields, Index draws, const Stopping& stopping);
+  Filled fill_by_covariance(const Segment& segment, Route& route, Fields& fields, Index draws,
+                            const Stopping& stopping);
   Filled fill_by_precision(const Segment& segment, Fields& fields, Range draws, const Stopping& stopping);
 
   const Layout& layout_;

@@ -21,7 +21,9 @@ Vector in_every_cell(const Vector& by_output, Index size) {
 std::unique_ptr<GapMoments> GapMoments::if_suited(const Problem& problem, const Lattice& box,
                                                   const std::vector<Process>& processes) {
   const Observations& data = problem.data;
-  const auto suits = [&](const Process& p) { return has_low_rank(p.covariance, box) && p.noise_variance.minCoeff() > 0; };
+  const auto suits = [&](const Process& p) {
+    return has_low_rank(p.covariance, box) && p.noise_variance.minCoeff() > 0;
+  };
   if (data.outputs < kManyToPredict || !std::ranges::all_of(processes, suits)) return nullptr;
   if (problem.comm.any(data.size() > 0 && !data.records.col(data.axes + 1).isZero(0))) return nullptr;
   auto moments = std::make_unique<GapMoments>(problem, box, processes);
@@ -45,7 +47,8 @@ GapMoments::System::System(const Torus& torus, Log& log, const Process& process,
 
 GapMoments::System& GapMoments::system(int process, int replicate) {
   if (!system_ || loaded_ != std::pair(process, replicate)) {
-    system_.emplace(torus_, problem_.log, processes_[process], *std::ranges::find(segments_, replicate, &Segment::replicate));
+    system_.emplace(torus_, problem_.log, processes_[process],
+                    *std::ranges::find(segments_, replicate, &Segment::replicate));
     loaded_ = {process, replicate};
   }
   return *system_;
@@ -54,9 +57,10 @@ GapMoments::System& GapMoments::system(int process, int replicate) {
 void GapMoments::fill(System& system, Fields& fields, double energy) const {
   const int most = problem_.settings.most_iterations;
   if (system.gaps.fill(fields, {energy * static_cast<double>(system.segment.size), most, {}})) return;
-  problem_.log.warn(fmt::format("conjugate gradients did not converge in {} iterations, so the predictions are inexact; "
-                                "the blocks engine needs no such solve",
-                                most));
+  problem_.log.warn(
+      fmt::format("conjugate gradients did not converge in {} iterations, so the predictions are inexact; "
+                  "the blocks engine needs no such solve",
+                  most));
 }
 
 BoxField GapMoments::crop(const Vector& field) const {

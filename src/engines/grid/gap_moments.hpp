@@ -34,7 +34,8 @@ class GapMoments {
   System& system(int process, int replicate);
   void fill(System& system, Fields& fields, double energy) const;
   /// Adds the squares of what the other cells' errors pass on to each entry.
-  void add_squared_errors(System& system, const Process& process, std::span<const Random> generators, Vector& sum) const;
+  void add_squared_errors(System& system, const Process& process, std::span<const Random> generators,
+                          Vector& sum) const;
   [[nodiscard]] BoxField crop(const Vector& field) const;
 
   const Problem& problem_;

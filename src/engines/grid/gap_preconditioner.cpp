@@ -105,7 +105,9 @@ Route GapPreconditioner::route_to_children(int level, const std::vector<Index>& 
   if (level == 1) return Route::to_cells(transform, items, child);
   const Communicator& comm = transform.comm();
   return {comm, items, transform.components(),
-          [&](Index item) { return Route::Address{row_owner(comm, count, child(item)), child(item)}; },
+          [&](Index item) {
+            return Route::Address{row_owner(comm, count, child(item)), child(item)};
+          },
           [&](Index cell) { return (cell - comm.share(count).begin) * transform.components(); }};
 }
 

@@ -38,7 +38,8 @@ class GapPreconditioner {
 
   void apply(Vector& field);
 
-  /// Level 0 alone is W W^T, the covariance of a cell's gaps given all other cells. These multiply by it, by W and by W^T.
+  /// Level 0 alone is W W^T, the covariance of a cell's gaps given all other cells. These multiply by it, by W and by
+  /// W^T.
   [[nodiscard]] Vector solve_cells(const Vector& field) const { return solve(stages_[0], field, Sides::both); }
   void multiply_by_root(Vector& field) const { field = solve(stages_[0], field, Sides::root); }
   void multiply_by_root_transposed(Vector& field) const { field = solve(stages_[0], field, Sides::root_transposed); }

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "engines/grid/scores.hpp"
+#include "engines/interruption.hpp"
 #include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm::grid {
@@ -61,25 +62,27 @@ Likelihood PeriodicLikelihood::sum_frequencies(const Process& process, const Req
   const PhaseTimer timer("grid.likelihood");
   Likelihood sum;
   first_errors_.resize(torus_.batches().size());
-  with_spectrum(torus_, problem_.log, process.covariance, process.noise_variance + known_noise_, [&](Spectrum& spectrum) {
-    sum = Likelihood(process);
-    bool definite = true;
-    for (std::size_t b = 0; b < torus_.batches().size() && definite; ++b) {
-      if (request.interrupted && request.interrupted()) break;
-      definite = spectrum.load(torus_.batches()[b]);
-      if (definite) add_batch(spectrum, b, process.trend, request.gradient, sum);
-    }
-    check_interruption(torus_.comm(), request.interrupted);
-    if (!request.gradient) return definite;
-    const Vector adjoint = spectrum.take_adjoint();
-    sum.by_noise = adjoint.tail(sum.by_noise.size());
-    sum.by_kernel = process.covariance.pull_back(adjoint.head(adjoint.size() - sum.by_noise.size()));
-    return definite;
-  });
+  with_spectrum(torus_, problem_.log, process.covariance, process.noise_variance + known_noise_,
+                [&](Spectrum& spectrum) {
+                  sum = Likelihood(process);
+                  bool definite = true;
+                  for (std::size_t b = 0; b < torus_.batches().size() && definite; ++b) {
+                    if (request.interrupted && request.interrupted()) break;
+                    definite = spectrum.load(torus_.batches()[b]);
+                    if (definite) add_batch(spectrum, b, process.trend, request.gradient, sum);
+                  }
+                  Interruption(torus_.comm(), request.interrupted).check();
+                  if (!request.gradient) return definite;
+                  const Vector adjoint = spectrum.take_adjoint();
+                  sum.by_noise = adjoint.tail(sum.by_noise.size());
+                  sum.by_kernel = process.covariance.pull_back(adjoint.head(adjoint.size() - sum.by_noise.size()));
+                  return definite;
+                });
   add_to_counter("grid.frequencies", static_cast<double>(torus_.transform().frequencies()));
   has_first_errors_ = true;
   sum.sum_over(torus_.comm());
-  sum.value -= (static_cast<double>(filled_->values()) * std::log(2 * std::numbers::pi) + filled_->log_determinant()) / 2;
+  sum.value -=
+      (static_cast<double>(filled_->values()) * std::log(2 * std::numbers::pi) + filled_->log_determinant()) / 2;
   return sum;
 }
 
@@ -92,7 +95,8 @@ void PeriodicLikelihood::add_batch(Spectrum& spectrum, std::size_t b, const Tren
   inverse.multiply(columns_, solved_, scratch_);
   Lane means = Lane::Zero(), errors = Lane::Zero();
   for (Index i = 0; i < outputs; ++i) {
-    for (Index j = 0; j < columns_.columns(); ++j) (j < segments ? means : errors) += dot(columns_(i, j), solved_(i, j));
+    for (Index j = 0; j < columns_.columns(); ++j)
+      (j < segments ? means : errors) += dot(columns_(i, j), solved_(i, j));
   }
   const auto draws = static_cast<double>(filled_->draws()), count = static_cast<double>(segments);
   errors = (errors / draws).max(1e-30);

@@ -105,7 +105,8 @@ class GridPredictor final : public Predictor {
       for (std::size_t k = 0; k < rows.size(); ++k) {
         const Cell cell = cell_below(own.points[k]);
         bool inside = cells.contains(replicate) && is_whole(own.points[k]);
-        for (int d = 0; d < lattice_.dimensions(); ++d) inside = inside && Range{0, lattice_.shape[d]}.contains(cell[d]);
+        for (int d = 0; d < lattice_.dimensions(); ++d)
+          inside = inside && Range{0, lattice_.shape[d]}.contains(cell[d]);
         (inside ? own.rows : others).push_back(rows[k]);
         if (inside) cells[replicate].push_back(cell_number(cell, lattice_.shape));
       }

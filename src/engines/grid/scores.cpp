@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "engines/interruption.hpp"
 #include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm::grid {
@@ -23,7 +24,8 @@ std::vector<Position> centres_of(const Covariance& covariance, const Lattice& bo
     if (component == nullptr || component->factors().carrier.size() == 0) continue;
     for (const double sign : {1, -1}) {
       Position& centre = centres.emplace_back();
-      for (int d = 0; d < box.dimensions(); ++d) centre[d] = sign * component->factors().carrier[box.axis[d]] * box.step[d];
+      for (int d = 0; d < box.dimensions(); ++d)
+        centre[d] = sign * component->factors().carrier[box.axis[d]] * box.step[d];
     }
   }
   return centres;
@@ -105,7 +107,7 @@ RowMatrix draw_scores(const Torus& torus, Log& log, FilledData& data, const Proc
   with_spectrum(torus, log, process.covariance, noise, [&](Spectrum& spectrum) {
     bool definite = true;
     for (Index r = 0; r < request.scores; ++r) {
-      check_interruption(comm, request.interrupted);
+      Interruption(comm, request.interrupted).check();
       definite = definite && pull_row(torus, rows[r], process.trend.basis, random.stream(1 + r), data, spectrum,
                                       score.by_trend.setZero());
       Vector adjoint = spectrum.take_adjoint();

@@ -7,8 +7,8 @@
 
 namespace ggpcm::grid {
 
-/// Likelihood::scores. A row sums a few random frequencies, of which every octave has some, counted from 0 and from each
-/// carrier. Collective.
+/// Likelihood::scores. A row sums a few random frequencies, of which every octave has some, counted from 0 and from
+/// each carrier. Collective.
 [[nodiscard]] RowMatrix draw_scores(const Torus& torus, Log& log, FilledData& data, const Process& process,
                                     const Vector& noise, const Request& request, const Random& random);
 

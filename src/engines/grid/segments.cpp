@@ -25,7 +25,8 @@ void take_values(const RowMatrix& rows, std::span<const Index> own, int outputs,
     const Index entry = std::lround(rows(own[first], 1));
     auto mean = segment.columns.row(std::ssize(segment.values));
     mean.setZero();
-    for (; end < own.size() && std::lround(rows(own[end], 1)) == entry; ++end) mean += rows.row(own[end]).tail(mean.size());
+    for (; end < own.size() && std::lround(rows(own[end], 1)) == entry; ++end)
+      mean += rows.row(own[end]).tail(mean.size());
     mean /= static_cast<double>(end - first);
     segment.values.push_back({entry / outputs, static_cast<int>(entry % outputs), segment.replicate, 0});
   }

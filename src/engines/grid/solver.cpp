@@ -1,5 +1,6 @@
 #include "engines/grid/solver.hpp"
 
+#include "engines/interruption.hpp"
 #include "ggpcm/engines/engine.hpp"
 #include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/parallel/profile.hpp"
@@ -18,10 +19,6 @@ Vector inner_products(const Communicator& comm, const Fields& a, const Fields& b
 
 }  // namespace
 
-void check_interruption(const Communicator& comm, const Interruption& interrupted) {
-  if (interrupted && comm.any(interrupted())) throw Interrupted();
-}
-
 Solver::Solver(const Communicator& comm, const Operator& multiply, const Operator& precondition, Fields b,
                const Stopping& stopping)
     : solutions_(b) {
@@ -32,7 +29,7 @@ Solver::Solver(const Communicator& comm, const Operator& multiply, const Operato
   Vector energy = inner_products(comm, residuals, directions);
   const Vector rounding = 1e-26 * energy;
   while (std::ssize(steps_) < stopping.most_iterations) {
-    check_interruption(comm, stopping.interrupted);
+    Interruption(comm, stopping.interrupted).check();
     add_to_counter("grid.iterations", 1);
     multiply(work = directions);
     const Vector curvature = inner_products(comm, directions, work);

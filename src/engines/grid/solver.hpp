@@ -6,16 +6,14 @@
 
 namespace ggpcm::grid {
 
-/// Asked on each rank alone; it may be empty.
-using Interruption = std::function<bool()>;
-/// Throws Interrupted on every rank if it is true on any. Collective.
-void check_interruption(const Communicator& comm, const Interruption& interrupted);
+/// As Request::interrupted.
+using Interrupt = std::function<bool()>;
 
 /// When to stop solving A x = b.
 struct Stopping {
   double energy;  ///< once a few iterations together have lowered every x^T A x - 2 x^T b by less than this
   int most_iterations;
-  Interruption interrupted;
+  Interrupt interrupted;
 };
 
 /// Conjugate gradients from 0, for several right-hand sides at once. Collective.

@@ -21,10 +21,12 @@ double window_at(double x) {
 LagGrid windowed_lags(const Torus& torus) {
   return own_lags(torus.transform(), [&](std::vector<AxisLag>& list, int d, Index index, Index place) {
     const Index size = torus.shape()[d];
-    if (torus.box().period[d] > 0 || size == 1) return list.push_back({static_cast<double>(index), place, d == 0 ? 0.5 : 1});
+    if (torus.box().period[d] > 0 || size == 1)
+      return list.push_back({static_cast<double>(index), place, d == 0 ? 0.5 : 1});
     for (Index lag = d == 0 ? index : index - 2 * size; lag < 2 * size; lag += size) {
       const auto steps = static_cast<double>(lag);
-      list.push_back({steps, place, d == 0 && lag == 0 ? 0.5 : window_at(std::abs(steps) / static_cast<double>(2 * size))});
+      list.push_back(
+          {steps, place, d == 0 && lag == 0 ? 0.5 : window_at(std::abs(steps) / static_cast<double>(2 * size))});
     }
   });
 }
@@ -92,7 +94,8 @@ bool Spectrum::load(const Frequencies& frequencies) {
 bool Spectrum::factorise_whole() {
   const Index outputs = noise_.size();
   factor_.reset(outputs, outputs);
-  for (int k = 0; k < outputs && other_blocks_; ++k) frequencies_->gather(other_blocks_->column(k), factor_.target(), k);
+  for (int k = 0; k < outputs && other_blocks_; ++k)
+    frequencies_->gather(other_blocks_->column(k), factor_.target(), k);
   add_product(root_.view(), root_.view().adjoint(), factor_.target(), 1, Part::lower);
   for (Index i = 0; i < outputs; ++i) {
     factor_(i, i).re += diagonal_[i];

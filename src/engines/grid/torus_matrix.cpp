@@ -25,7 +25,7 @@ Vector with_spectrum(const Torus& torus, Log& log, const Covariance& covariance,
 }
 
 TorusMatrix::TorusMatrix(const Torus& torus, Log& log, const Covariance& covariance, const Vector& noise, Kind kind,
-                         std::span<const Random> generators, const Interruption& interrupted)
+                         std::span<const Random> generators, const Interrupt& interrupted)
     : torus_(torus), draws_(generators.size(), torus.transform().make_field()) {
   const PhaseTimer timer("grid.spectrum");
   std::size_t done = 0;

@@ -6,8 +6,8 @@
 
 namespace ggpcm::grid {
 
-/// Calls attempt(spectrum), with more and more jitter in the noise, until it is true on every rank, and returns the noise
-/// that served. Warns if there was jitter, and throws NumericalError if none is enough. Collective.
+/// Calls attempt(spectrum), with more and more jitter in the noise, until it is true on every rank, and returns the
+/// noise that served. Warns if there was jitter, and throws NumericalError if none is enough. Collective.
 Vector with_spectrum(const Torus& torus, Log& log, const Covariance& covariance, const Vector& noise,
                      const std::function<bool(Spectrum&)>& attempt);
 
@@ -18,7 +18,7 @@ class TorusMatrix {
 
   /// Also draws the process, once for each generator. The torus must outlive it. Collective.
   TorusMatrix(const Torus& torus, Log& log, const Covariance& covariance, const Vector& noise, Kind kind,
-              std::span<const Random> generators, const Interruption& interrupted);
+              std::span<const Random> generators, const Interrupt& interrupted);
 
   [[nodiscard]] const Torus& torus() const { return torus_; }
   /// With any jitter.

@@ -29,12 +29,14 @@ struct GappyCase {
     Matrix matrix(n, n), values;
     for (Index a = 0; a < n; ++a) {
       if (a == 0 || whole.records.row(a).head(whole.axes) != whole.records.row(a - 1).head(whole.axes)) {
-        values = process.covariance.values(-(whole.records.leftCols(whole.axes).rowwise() - whole.records.row(a).head(whole.axes)));
+        values = process.covariance.values(
+            -(whole.records.leftCols(whole.axes).rowwise() - whole.records.row(a).head(whole.axes)));
       }
       const double* row = whole.records.data() + whole.axes + 2;
       const double* own = row + a * whole.width();
       for (Index b = 0; b < n; ++b, row += whole.width()) {
-        matrix.data()[a * n + b] = own[1] == row[1] ? values.data()[b + n * std::lround(own[0] * whole.outputs + row[0])] : 0;
+        matrix.data()[a * n + b] =
+            own[1] == row[1] ? values.data()[b + n * std::lround(own[0] * whole.outputs + row[0])] : 0;
       }
       matrix(a, a) += process.noise_variance[whole.output(a)] + whole.known_noise(a);
     }
@@ -74,7 +76,8 @@ TEST_P(Periodic, GradientMatchesDifferences) {
   const Vector gradient = engine->evaluate_one(at(moved)).gradient();
   for (int trial = 0; trial < 3; ++trial) {
     const Vector step = 3e-5 * Random(3 + trial).normals(moved.size());
-    const double change = engine->evaluate_one(at(moved + step), {false}).value - engine->evaluate_one(at(moved - step), {false}).value;
+    const double change =
+        engine->evaluate_one(at(moved + step), {false}).value - engine->evaluate_one(at(moved - step), {false}).value;
     EXPECT_NEAR(change / 2, gradient.dot(step), 2e-6);  // an alias that is left out makes a small jump
   }
 }
@@ -97,7 +100,8 @@ TEST_P(Periodic, EstimatesTheDenseValueAndGradient) {
 TEST_P(Periodic, DependsOnNeitherRanksNorEarlierCalls) {
   const auto& [shape, parameters, at] = GetParam();
   GappyCase c(shape, at(parameters));
-  const auto shared = c.engine({.gap_draws = 1}), single = make_grid_engine(c.self, c.log, c.whole, c.layout, {}, {.gap_draws = 1});
+  const auto shared = c.engine({.gap_draws = 1}),
+             single = make_grid_engine(c.self, c.log, c.whole, c.layout, {}, {.gap_draws = 1});
   shared->follow(at(1.1 * parameters), {});
   (void)shared->evaluate_one(at(parameters));
   std::vector<Likelihood> results;
@@ -111,14 +115,14 @@ TEST_P(Periodic, DependsOnNeitherRanksNorEarlierCalls) {
   EXPECT_NEAR(c.comm.sum(results[0].scores.squaredNorm()) / results[1].scores.squaredNorm(), 1, 1e-5);
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Families, Periodic,
-    ::testing::Values(Family({61}, ToyModel{1, 2, {true, 1, 1}, 0.04}), Family({12, 14}, ToyModel{2, 2, {true, 2, 1}, 0.03}),
-                      Family({20, 1}, ToyModel{2, 1, {true, 0, 1}, 0.03}),
-                      Family({60}, ComponentModel{1, 3, 2, true, true, {true, 1, 1}}),
-                      Family({8, 7, 9}, ComponentModel{3, 1, 1, false, false, {true, 3, 0}, 0.03}),
-                      Family({25}, ComponentModel{1, 18, 2, true, true, {true, 1, 1}}),
-                      Family({4, 20}, ComponentModel{2, 9, 2, false, false, {true, 2, 0}, 0.03})));
+INSTANTIATE_TEST_SUITE_P(Families, Periodic,
+                         ::testing::Values(Family({61}, ToyModel{1, 2, {true, 1, 1}, 0.04}),
+                                           Family({12, 14}, ToyModel{2, 2, {true, 2, 1}, 0.03}),
+                                           Family({20, 1}, ToyModel{2, 1, {true, 0, 1}, 0.03}),
+                                           Family({60}, ComponentModel{1, 3, 2, true, true, {true, 1, 1}}),
+                                           Family({8, 7, 9}, ComponentModel{3, 1, 1, false, false, {true, 3, 0}, 0.03}),
+                                           Family({25}, ComponentModel{1, 18, 2, true, true, {true, 1, 1}}),
+                                           Family({4, 20}, ComponentModel{2, 9, 2, false, false, {true, 2, 0}, 0.03})));
 
 class PeriodicScores : public ::testing::TestWithParam<Family> {};
 
@@ -142,9 +146,11 @@ TEST_P(PeriodicScores, HaveAboutTheObservedInformation) {
     solve_lower(factor, change);
     Vector shift(c.whole.size());
     const Trend trend{process.trend.basis, (moved.trend.coefficients - process.trend.coefficients) / 1e-6};
-    for (Index a = 0; a < shift.size(); ++a) shift[a] = trend.at(c.whole.output(a), c.whole.x(a), c.whole.covariate_values(a));
+    for (Index a = 0; a < shift.size(); ++a)
+      shift[a] = trend.at(c.whole.output(a), c.whole.x(a), c.whole.covariate_values(a));
     solve_lower(factor, shift);
-    const double ratio = c.comm.sum((scores * direction).squaredNorm()) / (change.squaredNorm() / 2 + shift.squaredNorm());
+    const double ratio =
+        c.comm.sum((scores * direction).squaredNorm()) / (change.squaredNorm() / 2 + shift.squaredNorm());
     EXPECT_GT(ratio, 0.7);
     EXPECT_LT(ratio, 1.4);
   }

@@ -56,8 +56,10 @@ TEST_P(SerialComponent, ReversePassesMatchDifferences) {
   EXPECT_LT((covariance.pull_back(by_pairs) - gradient).norm(), 1e-11 * gradient.norm());
   for (int trial = 0; trial < 3; ++trial) {
     const Vector step = 1e-6 * Random(4 + trial).normals(parameters.size());
-    const Matrix change = model.at(parameters + step).covariance.values(lags) - model.at(parameters - step).covariance.values(lags);
-    EXPECT_NEAR(change.cwiseProduct(weights).sum() / 2, gradient.dot(step.head(gradient.size())), 1e-12 * gradient.norm());
+    const Matrix change =
+        model.at(parameters + step).covariance.values(lags) - model.at(parameters - step).covariance.values(lags);
+    EXPECT_NEAR(change.cwiseProduct(weights).sum() / 2, gradient.dot(step.head(gradient.size())),
+                1e-12 * gradient.norm());
   }
 }
 
