@@ -66,12 +66,13 @@ Likelihood PeriodicLikelihood::sum_frequencies(const Process& process, const Req
                 [&](Spectrum& spectrum) {
                   sum = Likelihood(process);
                   bool definite = true;
+                  Interruption interruption(torus_.comm(), request.interrupted);
                   for (std::size_t b = 0; b < torus_.batches().size() && definite; ++b) {
-                    if (request.interrupted && request.interrupted()) break;
+                    interruption.poll();
                     definite = spectrum.load(torus_.batches()[b]);
                     if (definite) add_batch(spectrum, b, process.trend, request.gradient, sum);
                   }
-                  Interruption(torus_.comm(), request.interrupted).check();
+                  interruption.finish();
                   if (!request.gradient) return definite;
                   const Vector adjoint = spectrum.take_adjoint();
                   sum.by_noise = adjoint.tail(sum.by_noise.size());

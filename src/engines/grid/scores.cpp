@@ -107,7 +107,7 @@ RowMatrix draw_scores(const Torus& torus, Log& log, FilledData& data, const Proc
   with_spectrum(torus, log, process.covariance, noise, [&](Spectrum& spectrum) {
     bool definite = true;
     for (Index r = 0; r < request.scores; ++r) {
-      Interruption(comm, request.interrupted).check();
+      Interruption(comm, request.interrupted).finish();
       definite = definite && pull_row(torus, rows[r], process.trend.basis, random.stream(1 + r), data, spectrum,
                                       score.by_trend.setZero());
       Vector adjoint = spectrum.take_adjoint();

@@ -29,7 +29,7 @@ Solver::Solver(const Communicator& comm, const Operator& multiply, const Operato
   Vector energy = inner_products(comm, residuals, directions);
   const Vector rounding = 1e-26 * energy;
   while (std::ssize(steps_) < stopping.most_iterations) {
-    Interruption(comm, stopping.interrupted).check();
+    Interruption(comm, stopping.interrupted).finish();
     add_to_counter("grid.iterations", 1);
     multiply(work = directions);
     const Vector curvature = inner_products(comm, directions, work);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "ggpcm/engines/engine.hpp"
+#include "engines/interruption.hpp"
 #include "ggpcm/linalg/factor.hpp"
 #include "ggpcm/parallel/profile.hpp"
 
@@ -28,24 +28,23 @@ TorusMatrix::TorusMatrix(const Torus& torus, Log& log, const Covariance& covaria
                          std::span<const Random> generators, const Interrupt& interrupted)
     : torus_(torus), draws_(generators.size(), torus.transform().make_field()) {
   const PhaseTimer timer("grid.spectrum");
-  std::size_t done = 0;
   noise_ = with_spectrum(torus, log, covariance, noise, [&](Spectrum& spectrum) {
     blocks_.clear();
-    done = 0;
     log_determinant_ = 0;
     LaneMatrix draws;
-    for (const Frequencies& batch : torus.batches()) {
-      if (interrupted && interrupted()) break;
+    Interruption interruption(torus.comm(), interrupted);
+    const bool definite = std::ranges::all_of(torus.batches(), [&](const Frequencies& batch) {
+      interruption.poll();
       if (!spectrum.load(batch)) return false;
-      ++done;
       if (kind != Kind::neither) blocks_.push_back(kind == Kind::precision ? spectrum.inverse() : spectrum.blocks());
       log_determinant_ += (batch.multiplicity * spectrum.log_determinant()).sum();
       spectrum.draw(generators, draws);
       for (Index j = 0; j < draws.columns(); ++j) batch.scatter(draws.view(), j, draws_[j]);
-    }
-    return true;
+      return true;
+    });
+    interruption.finish();
+    return definite;
   });
-  if (torus.comm().any(done < torus.batches().size())) throw Interrupted();
   log_determinant_ = torus.comm().sum(log_determinant_);
   for (Vector& draw : draws_) torus.backward(draw);
 }
