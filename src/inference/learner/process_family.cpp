@@ -28,7 +28,8 @@ ProcessFamily::ProcessFamily(const ModelSettings& settings, const Layout& layout
   for (Index i = 0; i < structure_.delays.size(); ++i) free_.push_back(delay_first_ + i);
   for (Index i = kernel_first_; i < size(); ++i) {
     const bool held = (role(i) == Role::spread && !structure_.spreads) ||
-                      (role(i) == Role::filter && std::ranges::count(structure_.filtered, owner(i).term) == 0);
+                      (role(i) == Role::filter && owner(i).term >= 0 &&
+                       std::ranges::count(structure_.filtered, owner(i).term) == 0);
     if (!held && !is_dropped(owner(i).term)) free_.push_back(i);
   }
   taped_ = std::ssize(free_);
