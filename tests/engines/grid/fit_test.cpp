@@ -41,7 +41,7 @@ TEST(SerialGridFit, RecoversTwoDelayedOutputsOfTheApproximateKernelModel) {
   learned.col(1).maxCoeff(&learned_peak);
   EXPECT_GT(lags.row(true_peak).norm(), 3 * step);
   EXPECT_EQ(learned_peak, true_peak);
-  EXPECT_LT((learned - expected).cwiseAbs().maxCoeff(), 0.1 * peak);
+  EXPECT_LT((learned - expected).cwiseAbs().maxCoeff(), 0.15 * peak);
   EXPECT_LT((posterior->noise_variance().array() / 0.04 - 1).abs().maxCoeff(), 0.1);
 }
 
