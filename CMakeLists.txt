@@ -3,6 +3,7 @@ project(ggpcm VERSION 0.1.0 DESCRIPTION "Distributed Gaussian-process regression
         LANGUAGES C CXX) # FindHDF5 needs C
 
 option(GGPCM_NATIVE "Use the vector instructions of the machine that builds" ON)
+set(GGPCM_HWCAPS "" CACHE STRING "A level such as x86-64-v3: build the shared library for it, and install only that")
 option(GGPCM_WERROR "Treat compiler warnings as errors" OFF)
 option(GGPCM_COMMAND "Build the ggpcm and ggpcm-plot commands" ${PROJECT_IS_TOP_LEVEL})
 option(GGPCM_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
@@ -27,6 +28,12 @@ target_include_directories(ggpcm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 target_compile_definitions(ggpcm PUBLIC EIGEN_USE_BLAS EIGEN_MAX_ALIGN_BYTES=64
                                  PRIVATE GGPCM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ggpcm PUBLIC Eigen3::Eigen MPI::MPI_CXX fmt::fmt PRIVATE ${GGPCM_PRIVATE_LIBRARIES})
+if(BUILD_SHARED_LIBS)
+  # The library calls its own copies of inline functions, and not a program's, which may lack its vector instructions.
+  set_target_properties(ggpcm PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_compile_options(ggpcm PRIVATE -fno-semantic-interposition)
+  target_link_options(ggpcm PRIVATE LINKER:-Bsymbolic-functions)
+endif()
 
 file(GLOB command_sources CONFIGURE_DEPENDS drivers/*.cpp)
 if(GGPCM_COMMAND)
@@ -41,7 +48,9 @@ include(GNUInstallDirs)
 if(GGPCM_COMMAND)
   include(cmake/PlotCommand.cmake)
 endif()
-if(PROJECT_IS_TOP_LEVEL)
+if(GGPCM_HWCAPS) # glibc loads it from there on processors that have that level
+  install(TARGETS ggpcm LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/glibc-hwcaps/${GGPCM_HWCAPS} NAMELINK_SKIP)
+elseif(PROJECT_IS_TOP_LEVEL)
   include(cmake/Install.cmake)
   include(cmake/Package.cmake)
 endif()

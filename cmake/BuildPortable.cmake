@@ -1,5 +1,11 @@
 # Run by cpack before it packs; see Package.cmake.
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
-execute_process(COMMAND ${CMAKE_COMMAND} ${CPACK_GGPCM_CONFIGURE} COMMAND_ERROR_IS_FATAL ANY)
-execute_process(COMMAND ${CMAKE_COMMAND} --build ${CPACK_GGPCM_PORTABLE_BUILD} --parallel ${cores}
-                COMMAND_ERROR_IS_FATAL ANY)
+foreach(level ${CPACK_GGPCM_LEVELS})
+  set(folder ${CPACK_GGPCM_PORTABLE_BUILD}/${level})
+  set(options "")
+  if(NOT level STREQUAL "baseline")
+    set(options -DGGPCM_HWCAPS=${level} -DGGPCM_COMMAND=OFF)
+  endif()
+  execute_process(COMMAND ${CMAKE_COMMAND} ${CPACK_GGPCM_CONFIGURE} -B ${folder} ${options} COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${CMAKE_COMMAND} --build ${folder} --parallel ${cores} COMMAND_ERROR_IS_FATAL ANY)
+endforeach()

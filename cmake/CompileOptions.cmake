@@ -22,7 +22,9 @@ function(ggpcm_compile_options target)
   # GCC 12 reports these inside its own AVX-512 intrinsics and std::string.
   target_compile_options(${target} PRIVATE
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized -Wno-restrict>)
-  if(GGPCM_NATIVE AND GGPCM_HAS_MARCH_NATIVE)
+  if(GGPCM_HWCAPS)
+    target_compile_options(${target} PRIVATE -march=${GGPCM_HWCAPS})
+  elseif(GGPCM_NATIVE AND GGPCM_HAS_MARCH_NATIVE)
     target_compile_options(${target} PRIVATE -march=native)
   endif()
   if(GGPCM_WERROR)

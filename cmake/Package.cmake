@@ -1,4 +1,4 @@
-# `cpack` makes a Debian package that runs on any processor of the architecture.
+# `cpack` makes a Debian package that runs on any processor of the architecture, with its vector instructions.
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The ggpcm developers" CACHE STRING "The maintainer named in the package")
 set(CPACK_PACKAGE_DESCRIPTION "Fits, predicts and samples multi-output fields from CSV, HDF5 and NetCDF under MPI.")
@@ -13,13 +13,17 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3-matplotlib, python3-h5py")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libeigen3-dev, libfmt-dev, libopenmpi-dev, libhdf5-mpi-dev, libnetcdf-mpi-dev, \
 libfftw3-mpi-dev, libscalapack-openmpi-dev, liblbfgsb-dev, libsleef-dev, libopenblas-dev, libudunits2-dev, liblzf-dev")
 
-if(GGPCM_NATIVE)
-  # This build is tuned to the machine, so cpack first makes a portable one beside it, and packs that.
-  set(CPACK_GGPCM_PORTABLE_BUILD ${PROJECT_BINARY_DIR}/portable)
-  set(CPACK_GGPCM_CONFIGURE -S ${PROJECT_SOURCE_DIR} -B ${CPACK_GGPCM_PORTABLE_BUILD} -G ${CMAKE_GENERATOR}
-      -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DGGPCM_NATIVE=OFF -DGGPCM_TESTS=OFF -DGGPCM_PYTHON=/usr/bin/python3
-      -DCMAKE_INSTALL_PREFIX=/usr)
-  set(CPACK_INSTALL_CMAKE_PROJECTS "${CPACK_GGPCM_PORTABLE_BUILD};ggpcm;ALL;/")
-  set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/BuildPortable.cmake)
+# cpack first builds the shared library for each level of vector instructions beside this build, and packs those.
+set(CPACK_GGPCM_LEVELS baseline)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(APPEND CPACK_GGPCM_LEVELS x86-64-v3 x86-64-v4)
 endif()
+set(CPACK_GGPCM_PORTABLE_BUILD ${PROJECT_BINARY_DIR}/portable)
+set(CPACK_GGPCM_CONFIGURE -S ${PROJECT_SOURCE_DIR} -G ${CMAKE_GENERATOR} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+    -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER} -DBUILD_SHARED_LIBS=ON -DGGPCM_NATIVE=OFF
+    -DGGPCM_TESTS=OFF -DGGPCM_PYTHON=/usr/bin/python3 -DCMAKE_INSTALL_PREFIX=/usr)
+foreach(level ${CPACK_GGPCM_LEVELS})
+  list(APPEND CPACK_INSTALL_CMAKE_PROJECTS ${CPACK_GGPCM_PORTABLE_BUILD}/${level} ggpcm ALL /)
+endforeach()
+set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/BuildPortable.cmake)
 include(CPack)

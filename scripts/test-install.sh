@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Tests what users receive, away from the checkout.
 #   test-install.sh [BUILD]           installs a finished build, runs both commands, and links a project to it
-#   test-install.sh BUILD --package   also makes the .deb and runs its command; this compiles the library again
+#   test-install.sh BUILD --package   also makes the .deb and runs its command; this compiles the library three times
 #   test-install.sh BUILD --fetch     also builds that project through FetchContent, from the last commit
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -36,6 +36,22 @@ run_consumer() { # FOLDER CMAKE_OPTION...
   mpirun -n 2 "$1/consumer" train.csv test.csv "$1/model.h5"
 }
 
+widest_registers() { # FILE...
+  objdump --disassemble "$@" | grep -o '%[xyz]mm' | sort -u | tail -n 1
+}
+
+# The package must run on any x86-64 processor, and load the widest library that this one can run.
+check_levels() { # PREFIX
+  local lib=$1/lib/x86_64-linux-gnu best
+  test "$(widest_registers "$1/bin/ggpcm" "$lib/libggpcm.so")" == %xmm
+  test "$(widest_registers "$lib"/glibc-hwcaps/x86-64-v3/libggpcm.so.*)" == %ymm
+  test "$(widest_registers "$lib"/glibc-hwcaps/x86-64-v4/libggpcm.so.*)" == %zmm
+  best=$(ld.so --help | awk '/x86-64-v[34] \(supported/ && !seen++ { print "glibc-hwcaps/" $1 "/" }')
+  ldd "$1/bin/ggpcm" | grep "x86_64-linux-gnu/${best}libggpcm"
+  GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F run_commands "$1"
+  GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F,-AVX2 run_commands "$1"
+}
+
 cmake --install "$build" --prefix "$work/first" >/dev/null
 mv first moved # an installation may be moved
 run_commands "$work/moved"
@@ -45,11 +61,7 @@ if [[ $mode == --package ]]; then
   cpack --config "$build/CPackConfig.cmake" -B package
   dpkg-deb --info package/ggpcm_*.deb
   dpkg-deb --extract package/ggpcm_*.deb unpacked
-  objdump --disassemble unpacked/usr/bin/ggpcm >instructions.txt
-  if grep -q '%[yz]mm' instructions.txt; then
-    echo "the packaged command uses AVX, which not every processor has" >&2
-    exit 1
-  fi
+  if [[ $(uname -m) == x86_64 ]]; then check_levels "$work/unpacked/usr"; fi
   run_commands "$work/unpacked/usr"
 elif [[ $mode == --fetch ]]; then
   run_consumer fetched -DCMAKE_BUILD_TYPE=Release -DGGPCM_GIT_URL="file://$root" \

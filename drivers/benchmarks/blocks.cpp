@@ -35,7 +35,7 @@ double processor_seconds(const Communicator& comm, const std::function<void()>& 
   return best;
 }
 
-double pass_seconds(const Communicator& comm, const Problem& problem) {
+double pass_seconds(const Communicator& comm, const Problem& problem, double& estimate) {
   Observations data = simulated_values(comm, problem.values, problem.axes, problem.outputs, problem.lattice);
   std::vector<Index> kept;
   for (Index i = 0, first = comm.share(problem.values).begin; i < data.size(); ++i) {
@@ -50,6 +50,7 @@ double pass_seconds(const Communicator& comm, const Problem& problem) {
                                    problem.centre ? Detail::centre : Detail::full),
                         Vector::Constant(problem.outputs, 0.1),
                         {}};
+  estimate = blocks_bytes_per_rank(layout, comm.size());
   return processor_seconds(comm, [&] {  // the first also finds the neighbours
     reset_counters();
     std::ignore = engine->evaluate_one(
@@ -96,7 +97,10 @@ int run(const Communicator& comm, int argc, char** argv) {
   app.add_flag("--lattice", problem.lattice, "Put the points on a grid");
   CLI11_PARSE(app, argc, argv);
 
-  const double seconds = pass_seconds(comm, problem), blocks = counter("blocks.blocks");
+  double estimate = 0;
+  const double seconds = pass_seconds(comm, problem, estimate), blocks = counter("blocks.blocks");
+  const double peak = comm.max(peak_memory_bytes());
+  if (comm.is_root()) fmt::print("peak memory {:.0f} MB, estimated {:.0f} MB\n", peak / 1e6, estimate / 1e6);
   if (problem.scores > 0) {
     if (comm.is_root()) fmt::print("{:.1f} microseconds a row\n", 1e6 * seconds / static_cast<double>(problem.scores));
     return 0;

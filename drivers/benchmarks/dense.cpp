@@ -64,8 +64,9 @@ int run(const Communicator& comm, int argc, char** argv) {
                           seconds, 100 * bare / seconds, comm.max(counter("seconds.dense.kernel")),
                           comm.max(counter("seconds.dense.gradient")));
   }
-  report += fmt::format("peak memory above idle, on the fullest rank: {:.0f} MB\n",
-                        comm.max(peak_memory_bytes() - idle_bytes) / 1e6);
+  report += fmt::format("peak memory above idle, on the fullest rank: {:.0f} MB, estimated {:.0f} MB\n",
+                        comm.max(peak_memory_bytes() - idle_bytes) / 1e6,
+                        dense_bytes_per_rank({.outputs = outputs, .values = values}, comm.size()) / 1e6);
   if (comm.is_root()) fmt::print("{}", report);
   return 0;
 }

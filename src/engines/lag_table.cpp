@@ -4,10 +4,13 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "ggpcm/parallel/profile.hpp"
+#include "linalg/pack.hpp"
 
 namespace ggpcm {
 namespace {
@@ -85,6 +88,7 @@ void LagTable::reset(const Covariance& covariance, const Vector& spacing, double
   coefficients_.assign(pairs_ * nodes_ / kOrder, Powers::Zero());
   moments_.clear();
   weighted_.clear();
+  located_.resize(0, 0);
 }
 
 /// Writes each lag's cell to patches_. The shell comes from the binary exponent of the largest coordinate.
@@ -131,6 +135,11 @@ LagTable::Box LagTable::box_of(int cell) const {
 }
 
 void LagTable::locate(const ConstMatrixRef& lags) {
+  const auto is_located = [&](Index a) {
+    return std::memcmp(lags.col(a).data(), located_.col(a).data(), sizeof(double) * lags.rows()) == 0;
+  };
+  if (located_.size() > 0 && located_.size() == lags.size() && is_located(0) && is_located(axes_ - 1)) return;
+  located_ = lags;
   const Index count = lags.rows(), padded = (count + kOrder - 1) / kOrder * kOrder;
   if (places_.rows() < padded || places_.cols() != axes_) places_.setZero(padded, axes_);
   patches_.resize(padded);
@@ -256,12 +265,10 @@ template <int kAxes>
   }
 }
 
-template <int kAxes>
-[[gnu::flatten]] void LagTable::spread(int pair, Index count, const double* weights) {
-  constexpr Index kRows = kAxes == 1 ? 1 : kOrder;
-  Powers* table = moments_.data() + pair * kRows;
-  const Index stride = pairs_ * kRows;
-  const double *x = places_.col(0).data(), *y = places_.col(kAxes - 1).data();
+[[gnu::flatten]] void LagTable::spread_on_line(int pair, Index count, const double* weights) {
+  Powers* table = moments_.data() + pair;
+  const Index stride = pairs_;
+  const double* x = places_.data();
   const int* patches = patches_.data();
   for (Index first = 0; first < count; first += kOrder) {
     Square in_x;
@@ -275,12 +282,44 @@ template <int kAxes>
     for (Index k = 1; k < kOrder; ++k) in_x.col(k) = in_x.col(k - 1).cwiseProduct(Powers::Map(x + first));
     in_x.transposeInPlace();
 #pragma GCC unroll 8
-    for (Index lane = 0; lane < kOrder; ++lane) {
-      Powers* rows = table + patches[first + lane] * stride;
-      Powers term = in_x.col(lane);
-      const double along_y = y[first + lane];
+    for (Index lane = 0; lane < kOrder; ++lane) table[patches[first + lane] * stride] += in_x.col(lane);
+  }
+}
+
+void LagTable::sort_by_patch(Index count) {
+  ends_.assign(cell_of_patch_.size(), 0);
+  by_patch_.resize(count);
+  const int* patches = patches_.data();
+  int *ends = ends_.data(), *by_patch = by_patch_.data();
+  for (Index i = 0; i < count; ++i) ++ends[patches[i]];
+  std::exclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), 0);
+  for (int i = 0; i < count; ++i) by_patch[ends[patches[i]]++] = i;
+}
+
+// Patch by patch, so that the moments stay in registers. Lane k of a pack takes x^k from the bits of k.
+[[gnu::flatten]] void LagTable::spread_on_plane(int pair, Index /*count*/, const double* weights) {
+  const double *xs = places_.col(0).data(), *ys = places_.col(1).data();
+  for (int first = 0; first < kOrder; first += kPack) {
+    std::array<Pack, 3> set{}, clear{};
+    for (int bit = 0; bit < 3; ++bit) {
+      for (int lane = 0; lane < kPack; ++lane) set[bit][lane] = (first + lane) >> bit & 1;
+      clear[bit] = 1 - set[bit];
+    }
+    for (Index patch = 1; patch < std::ssize(ends_); ++patch) {
+      if (ends_[patch - 1] == ends_[patch]) continue;
+      std::array<Pack, kOrder> sums{};
+      for (int k = ends_[patch - 1]; k < ends_[patch]; ++k) {
+        const int i = by_patch_[k];
+        const Pack x = broadcast(xs[i]), x2 = x * x, y = broadcast(ys[i]), y2 = y * y, y3 = y2 * y;
+        const Pack low =
+            (clear[0] + set[0] * x) * (clear[1] + set[1] * x2) * ((clear[2] + set[2] * (x2 * x2)) * weights[i]);
+        const Pack high = low * (y2 * y2);
+        sums[0] += low, sums[1] += low * y, sums[2] += low * y2, sums[3] += low * y3;
+        sums[4] += high, sums[5] += high * y, sums[6] += high * y2, sums[7] += high * y3;
+      }
+      Powers* rows = &moments_[(patch * pairs_ + pair) * kOrder];
 #pragma GCC unroll 8
-      for (Index k = 0; k < kRows; ++k, term *= along_y) rows[k] += term;
+      for (int k = 0; k < kOrder; ++k) store_pack(load_pack(&rows[k][first]) + sums[k], &rows[k][first]);
     }
   }
 }
@@ -306,9 +345,10 @@ void LagTable::add_pair_adjoint(int first_pair, const ConstMatrixRef& lags, cons
   moments_.resize(coefficients_.size(), Powers::Zero());
   weighted_.resize(cell_of_patch_.size());
   for (const int patch : patches_) weighted_[patch] = 1;
+  if (axes_ == 2) sort_by_patch(lags.rows());
   for (int p = 0; p < weights.cols(); ++p) {
-    (this->*(axes_ == 1 ? &LagTable::spread<1> : &LagTable::spread<2>))(first_pair + p, lags.rows(),
-                                                                        weights.col(p).data());
+    (this->*(axes_ == 1 ? &LagTable::spread_on_line : &LagTable::spread_on_plane))(first_pair + p, lags.rows(),
+                                                                                   weights.col(p).data());
   }
   if (exact_rows_.empty()) return;
   const Matrix exact_lags = lags(exact_rows_, Eigen::all), exact = weights(exact_rows_, Eigen::all);

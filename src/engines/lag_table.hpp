@@ -47,8 +47,10 @@ class LagTable {
   [[nodiscard]] Matrix nodes_of(std::span<const int> cells) const;
   template <int kAxes>
   void interpolate(int pair, Index count, double* values) const;
-  template <int kAxes>
-  void spread(int pair, Index count, const double* weights);
+  void spread_on_line(int pair, Index count, const double* weights);
+  /// Sets by_patch_ and ends_, which spread_on_plane needs.
+  void sort_by_patch(Index count);
+  void spread_on_plane(int pair, Index count, const double* weights);
 
   /// A cell's lowest corner and its width, in units of the finest patch.
   struct Box {
@@ -78,6 +80,8 @@ class LagTable {
   // Of the last lags, padded to a multiple of kOrder.
   Matrix places_;  // in -1..1 within the patch
   std::vector<int> patches_, exact_rows_;
+  Matrix located_;                    // the lags themselves, since a reverse pass often follows on the same
+  std::vector<int> by_patch_, ends_;  // their rows by patch, and where each patch's end
 };
 
 }  // namespace ggpcm

@@ -227,11 +227,17 @@ class BumpTerm final : public Term {
       const int length = std::min(kSegment, count - first);
       const Lanes v =
           (u - spacing * (first - half_width_[axis])).max(-kNegligible).min(spacing * (length - 1) + kNegligible);
-      const Lanes growth = exp_of(spacing * v);
-      Lanes bump = exp_of(-0.5 * v * v);
-      for (int j = 0; j < length; ++j) {
-        bumps[first + j] = bump;
-        bump *= growth * decay_[axis][j];
+      for (Index lane = 0; lane < kLanes; lane += Index{2} * kPack) {
+        const TwoPacks own = TwoPacks::of(v, lane), rate = own * (spacing * std::numbers::log2e);
+        const TwoPacks square = own * own * (-std::numbers::log2e / 2);
+        const std::array powers = powers_of_two<4>({rate.low, rate.high, square.low, square.high});
+        const TwoPacks growth{powers[0], powers[1]};
+        TwoPacks bump{powers[2], powers[3]};
+        Lanes* to = bumps + first;
+        for (const double decay : std::span(decay_[axis]).first(length)) {
+          bump.store(*to++, lane);
+          bump = bump * (growth * decay);
+        }
       }
     }
   }
@@ -270,7 +276,7 @@ class BumpTerm final : public Term {
         outside += (u.abs() - spacing_[a] * half_width_[a]).max(0.0).square();
       }
     }
-    if ((narrow + outside).minCoeff() > kNegligible * kNegligible) return false;
+    if (!any_below(narrow + outside, kNegligible * kNegligible) && map_is_finite_) return false;
     basis.factor[0].setOnes();
     if (wide_axes_.size() < kAxes) basis.factor[0] = exp_of(-0.5 * narrow.min(100.0));
     if (parts_ == 2) {
@@ -397,6 +403,7 @@ class BumpTerm final : public Term {
   std::vector<double> spacing_;
   Index points_, inner_ = 1, middle_ = 1, outer_ = 1;
   Matrix map_;
+  bool map_is_finite_ = map_.allFinite();  // or else NaNs must reach the values
   Vector carrier_, delays_;
   Reals coefficients_;  // the heights' real and imaginary parts, the map, the carrier, the delays
   Vector heights_;

@@ -33,6 +33,13 @@ using Lanes = Eigen::Array<double, kLanes, 1>;
   }
 }
 
+[[gnu::always_inline]] inline bool any_below(const Lanes& x, double limit) {
+  Pack largest = -load_pack(x.data());
+#pragma GCC unroll 8
+  for (Index first = kPack; first < kLanes; first += kPack) largest = larger(largest, -load_pack(x.data() + first));
+  return any_above(largest, -limit);
+}
+
 /// e^x for |x| < 690.
 [[gnu::always_inline]] inline Lanes exp_of(const Lanes& x) {
   std::array<Pack, kLanes / kPack> packs;
