@@ -16,12 +16,31 @@ constexpr int kManyOutputs = 8;
 
 Gram::Gram(const Layout& layout, bool on_lattice)
     : axes_(layout.axes), pairs_(layout.outputs * layout.outputs), lags_(0, axes_), values_(0, pairs_) {
-  if (!on_lattice || !layout.on_lattice()) return;
+  if (on_lattice && layout.on_lattice()) make_box(layout, layout.step);
+}
+
+void Gram::set_stations(const Layout& layout, const Vector& steps, Index stations) {
+  constexpr Index kFewestSteps = 32;
+  if (!slot_of_cell_.empty() || stations * stations * kFewestSteps > kBoxCells) return;
+  stations_ = stations;
+  make_box(layout, steps);
+}
+
+Index Gram::station_of(const Entries& entries, Index point) {
+  if (stations_ == 1) return 0;
+  std::array<double, kMaxAxes> place{};
+  for (int a = 0; a < axes_; ++a) place[a] = step_[a] > 0 ? 0 : entries.coordinates_[a][point];
+  return number_of_station_.try_emplace(place, std::ssize(number_of_station_)).first->second;
+}
+
+void Gram::make_box(const Layout& layout, const Vector& steps) {
   origin_ = layout.lower;
-  step_ = layout.step;
-  for (int a = 0; a < axes_; ++a) box_half_width_.push_back(layout.cells(a) - 1);
+  step_ = steps;
+  for (int a = 0; a < axes_; ++a) {
+    box_half_width_.push_back(steps[a] > 0 ? std::lround((layout.upper[a] - layout.lower[a]) / steps[a]) : 0);
+  }
   const auto cells = [&] {
-    double product = 1;
+    auto product = static_cast<double>(stations_ * stations_);
     for (const Index half : box_half_width_) product *= 2 * static_cast<double>(half) + 1;
     return product;
   };
@@ -37,7 +56,7 @@ void Gram::reset(const Covariance& covariance, Use use, LagTable* table) {
   use_ = use;
   // Looking a lag up is cheaper than an exponential for each term, unless many outputs share those.
   const bool on_lattice = !slot_of_cell_.empty();
-  const bool looks_up = on_lattice && use != Use::scores && covariance.outputs() < kManyOutputs;
+  const bool looks_up = on_lattice && stations_ == 1 && use != Use::scores && covariance.outputs() < kManyOutputs;
   looks_up ? gaussians_.clear() : gaussians_.reset(covariance);
   table_ = on_lattice || gaussians_.size() == std::ssize(covariance.terms()) ? nullptr : table;
   if (table_ != nullptr) gaussians_.clear();
@@ -89,7 +108,7 @@ void Gram::locate(const Panel& panel) {
 void Gram::locate_on_lattice(const Panel& panel) {
   // A point's code is linear in its steps from the origin, so a difference of codes numbers a cell of the box.
   const auto steps = [&](const Entries& entries, int a, Index p) {
-    return std::lrint((entries.coordinates_[a][p] - origin_[a]) / step_[a]);
+    return step_[a] > 0 ? std::lrint((entries.coordinates_[a][p] - origin_[a]) / step_[a]) : 0;
   };
   const Index rows = panel.rows.points();
   std::vector<Index> row_steps(rows * axes_), codes(rows);
@@ -104,15 +123,18 @@ void Gram::locate_on_lattice(const Panel& panel) {
       highest[a] = std::max(highest[a], place);
     }
   }
-  const auto new_slot = [&](Index p) {
+  const Index box = std::ssize(slot_of_cell_) / stations_ / stations_;
+  for (Index p = 0; p < rows; ++p) codes[p] += box * station_of(panel.rows, p);
+  const auto new_slot = [&](Index p, Index q) {
     for (int a = 0; a < axes_; ++a) {
-      lags_(slots_, a) = static_cast<double>(row_steps[p * axes_ + a] - column[a]) * step_[a];
+      lags_(slots_, a) = step_[a] > 0 ? static_cast<double>(row_steps[p * axes_ + a] - column[a]) * step_[a]
+                                      : panel.rows.coordinates_[a][p] - panel.columns.coordinates_[a][q];
     }
     return static_cast<int>(slots_++);
   };
   int* slot = slot_of_pair_.data();
   for (Index q = panel.points.begin; q < panel.points.end; ++q) {
-    Index shift = std::ssize(slot_of_cell_) / 2;
+    Index shift = box / 2 + box * stations_ * station_of(panel.columns, q);
     bool all_inside = true;
     for (int a = 0; a < axes_; ++a) {
       column[a] = steps(panel.columns, a, q);
@@ -125,12 +147,12 @@ void Gram::locate_on_lattice(const Panel& panel) {
         inside = inside && std::abs(row_steps[p * axes_ + a] - column[a]) <= box_half_width_[a];
       }
       if (!inside) {
-        *slot++ = new_slot(p);
+        *slot++ = new_slot(p, q);
         continue;
       }
       int& known = slot_of_cell_[codes[p] + shift];
       if (known < 0) {
-        known = new_slot(p);
+        known = new_slot(p, q);
         used_cells_.push_back(codes[p] + shift);
       }
       *slot++ = known;

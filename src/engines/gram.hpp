@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -16,6 +17,10 @@ class Gram {
  public:
   /// Pass on_lattice only if every point that will be used lies on the layout's lattice, continued without end.
   Gram(const Layout& layout, bool on_lattice);
+
+  /// Promises that all points will be at so many stations, repeated at these steps from the layout's lowest corner; a
+  /// step is 0 on the stations' own axes. If they are few, each distinct lag is then evaluated only once.
+  void set_stations(const Layout& layout, const Vector& steps, Index stations);
 
   enum class Use : std::uint8_t {
     values,    ///< any calls in any order
@@ -54,6 +59,8 @@ class Gram {
   void for_each_output_pair(const Entries& rows, const Entries& columns, bool lower, Visit visit);
   [[nodiscard]] bool shares_few_points(const Entries& rows, const Entries& columns) const;
   void locate(const Panel& panel);
+  void make_box(const Layout& layout, const Vector& steps);
+  [[nodiscard]] Index station_of(const Entries& entries, Index point);
   void locate_on_lattice(const Panel& panel);
   void fill(const Entries& rows, const Entries& columns, bool lower, MatrixRef& out);
   void pull(const Entries& rows, const Entries& columns, bool lower, const ConstMatrixRef& weights);
@@ -82,7 +89,9 @@ class Gram {
   std::vector<int> slot_of_pair_;
   Matrix pair_lags_;  // for one pair of outputs at a time
   Vector pair_values_, adjoint_;
-  // On a lattice: a box of whole-number lags that remembers their slots.
+  // On a lattice: a box of whole-number lags that remembers their slots; or one for each pair of stations.
+  Index stations_ = 1;
+  std::map<std::array<double, kMaxAxes>, Index> number_of_station_;
   Vector origin_, step_;
   std::vector<Index> box_half_width_;
   std::vector<int> slot_of_cell_;

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "ggpcm/data/observations.hpp"
+#include "kernels/bump_sums.hpp"
 #include "kernels/lanes.hpp"
 
 namespace ggpcm {
@@ -13,77 +14,6 @@ namespace {
 constexpr double kTwoPi = 2 * std::numbers::pi;
 constexpr double kNegligible = 8.5;  // bump widths: exp(-8.5^2 / 2) = 2e-16
 constexpr int kSegment = 17;         // bumps that one recurrence can span without underflow
-
-/// The bumps of a lattice at a group of lags: bump (i, m, o) is inner[i] middle[m] outer[o].
-struct LatticeBumps {
-  std::vector<Lanes> inner, middle, outer;
-};
-
-/// Two packs of lanes, which is what the registers hold of a line of bumps.
-struct TwoPacks {
-  Pack low{}, high{};
-  [[gnu::always_inline]] static TwoPacks of(const Lanes& lanes, Index first) {
-    return {load_pack(lanes.data() + first), load_pack(lanes.data() + first + kPack)};
-  }
-  [[gnu::always_inline]] void store(Lanes& lanes, Index first) const {
-    store_pack(low, lanes.data() + first);
-    store_pack(high, lanes.data() + first + kPack);
-  }
-  [[gnu::always_inline]] TwoPacks operator*(const TwoPacks& other) const {
-    return {low * other.low, high * other.high};
-  }
-  [[gnu::always_inline]] TwoPacks operator*(double scale) const { return {low * scale, high * scale}; }
-  [[gnu::always_inline]] void operator+=(const TwoPacks& other) { low += other.low, high += other.high; }
-};
-
-/// The sum of height x bump over a lattice, and the sums weighted by the steps from the last inner and middle points.
-struct LatticeSums {
-  Lanes total, inner_steps, middle_steps;
-};
-
-/// Sums over the inner and middle axes. With kReverse, also adds weight x bump to by_height. kInner is the number of
-/// inner points, or 0 for any.
-template <int kInner, bool kReverse>
-void sum_over_plane(const LatticeBumps& bumps, const double* heights, const Lanes& weight, Pack* by_heights,
-                    LatticeSums& sums) {
-  const Index count = kInner > 0 ? kInner : std::ssize(bumps.inner);
-  const Lanes* inner = bumps.inner.data();
-  for (Index first = 0; first < kLanes; first += Index{2} * kPack) {
-    std::array<TwoPacks, kInner> held;
-#pragma GCC unroll 9
-    for (int i = 0; i < kInner; ++i) held[i] = TwoPacks::of(inner[i], first);
-    const TwoPacks own_weight = TwoPacks::of(weight, first);
-    TwoPacks total, inner_steps, middle_steps;
-    const double* height = heights;
-    Pack* by_height = by_heights;
-    for (const Lanes& lanes : bumps.middle) {
-      const TwoPacks middle = TwoPacks::of(lanes, first), scaled = middle * own_weight;
-      // Summing the partial sums gives a first moment without a multiplication for each bump.
-      TwoPacks row, rows;
-#pragma GCC unroll 9
-      for (Index i = 0; i < count; ++i) {
-        const TwoPacks bump = kInner > 0 ? held[i] : TwoPacks::of(inner[i], first);
-        if (kReverse && i > 0) rows += row;
-        row += bump * *height++;
-        if constexpr (kReverse) {
-          *by_height = *by_height + bump.low * scaled.low + bump.high * scaled.high;
-          ++by_height;
-        }
-      }
-      if constexpr (kReverse) middle_steps += total, inner_steps += rows * middle;
-      total += row * middle;
-    }
-    total.store(sums.total, first);
-    if constexpr (kReverse) inner_steps.store(sums.inner_steps, first), middle_steps.store(sums.middle_steps, first);
-  }
-}
-
-template <bool kReverse>
-auto sum_over_plane_for(Index inner) {
-  if (inner == 3) return sum_over_plane<3, kReverse>;
-  if (inner == 5) return sum_over_plane<5, kReverse>;
-  return inner == 9 ? sum_over_plane<9, kReverse> : sum_over_plane<0, kReverse>;
-}
 
 /// The bumps are separable, so the sum over the lattice is nested: over the first two axes that have more than one
 /// point, and then over the rest. Axes with one point and the carrier make a common factor.
@@ -191,19 +121,24 @@ class BumpTerm final : public Term {
   }
 
  private:
-  /// The bumps at one group of lags: those of part p are factor[p] times the lattice's.
+  using Group = bump_sums::Group;
+
+  /// The bumps at one group of lags, for some pairs.
   template <int kAxes>
-  struct Basis : LatticeBumps {
-    Basis(const BumpTerm& term, int pair) : delay(term.delay_of(pair)) {
-      if (term.points_ == 1) return;
-      inner.resize(term.inner_);
-      middle.assign(term.middle_, Lanes::Ones());
-      outer.assign(term.outer_, Lanes::Ones());
-    }
+  struct Basis : bump_sums::Basis {
+    Basis(const BumpTerm& term, int first_pair, Index pairs)
+        : bump_sums::Basis{std::vector(term.inner_, Group::all(1)),
+                           std::vector(term.middle_, Group::all(1)),
+                           std::vector(term.outer_, Group::all(1)),
+                           {},
+                           term.heights_.data() + term.points_ * first_pair,
+                           term.points_ * term.pairs_,
+                           term.parts_,
+                           std::vector<Group>(pairs)},
+          delay(term.delay_of(first_pair)) {}
     double delay;
-    std::array<Lanes, kAxes> lag, u;
-    std::array<Lanes, 2> factor;
-    std::vector<Lanes> line;
+    std::array<Group, kAxes> lag, u;
+    std::vector<Group> line;
   };
 
   [[nodiscard]] double delay_of(int pair) const {
@@ -220,24 +155,21 @@ class BumpTerm final : public Term {
   }
 
   /// exp(-(u - spacing d)^2 / 2) for every d of an axis, from two exponentials a segment.
-  void bumps_along(int axis, const Lanes& u, Lanes* bumps) const {
+  void bumps_along(int axis, const Group& u, Group* bumps) const {
     const int count = 2 * half_width_[axis] + 1;
     const double spacing = spacing_[axis];
     for (int first = 0; first < count; first += kSegment) {
       const int length = std::min(kSegment, count - first);
-      const Lanes v =
-          (u - spacing * (first - half_width_[axis])).max(-kNegligible).min(spacing * (length - 1) + kNegligible);
-      for (Index lane = 0; lane < kLanes; lane += Index{2} * kPack) {
-        const TwoPacks own = TwoPacks::of(v, lane), rate = own * (spacing * std::numbers::log2e);
-        const TwoPacks square = own * own * (-std::numbers::log2e / 2);
-        const std::array powers = powers_of_two<4>({rate.low, rate.high, square.low, square.high});
-        const TwoPacks growth{powers[0], powers[1]};
-        TwoPacks bump{powers[2], powers[3]};
-        Lanes* to = bumps + first;
-        for (const double decay : std::span(decay_[axis]).first(length)) {
-          bump.store(*to++, lane);
-          bump = bump * (growth * decay);
-        }
+      const Group v = (u - spacing * (first - half_width_[axis]))
+                          .at_least(-kNegligible)
+                          .at_most(spacing * (length - 1) + kNegligible);
+      const Group rate = v * (spacing * std::numbers::log2e), square = v * v * (-std::numbers::log2e / 2);
+      const std::array powers = powers_of_two<4>({rate.low, rate.high, square.low, square.high});
+      const Group growth{powers[0], powers[1]};
+      Group bump{powers[2], powers[3]};
+      for (const double decay : std::span(decay_[axis]).first(length)) {
+        *bumps++ = bump;
+        bump = bump * (growth * decay);
       }
     }
   }
@@ -261,141 +193,112 @@ class BumpTerm final : public Term {
   /// False if all these lags are out of reach.
   template <int kAxes>
   bool fill(Basis<kAxes>& basis, const ConstMatrixRef& lags, Index first, Index count) const {
-    for (int a = 0; a < kAxes; ++a) basis.lag[a] = load_lanes(lags.col(a).data() + first, count);
-    basis.lag[0] -= basis.delay;
-    Lanes narrow = Lanes::Zero(), outside = Lanes::Zero();
+#pragma GCC unroll 4
+    for (int a = 0; a < kAxes; ++a) basis.lag[a] = Group::load(lags.col(a).data() + first, count);
+    basis.lag[0] = basis.lag[0] - basis.delay;
+    Group narrow, outside;
 #pragma GCC unroll 4
     for (int a = 0; a < kAxes; ++a) {
-      Lanes u = map_(a, 0) * basis.lag[0];
+      Group u = basis.lag[0] * map_(a, 0);
 #pragma GCC unroll 4
-      for (int b = 1; b < kAxes; ++b) u += map_(a, b) * basis.lag[b];
+      for (int b = 1; b < kAxes; ++b) u += basis.lag[b] * map_(a, b);
       basis.u[a] = u;
       if (half_width_[a] == 0) {
         narrow += u * u;
       } else {
-        outside += (u.abs() - spacing_[a] * half_width_[a]).max(0.0).square();
+        const double edge = spacing_[a] * half_width_[a];
+        const Group beyond = u - u.at_least(-edge).at_most(edge);
+        outside += beyond * beyond;
       }
     }
-    if (!any_below(narrow + outside, kNegligible * kNegligible) && map_is_finite_) return false;
-    basis.factor[0].setOnes();
-    if (wide_axes_.size() < kAxes) basis.factor[0] = exp_of(-0.5 * narrow.min(100.0));
+    outside += narrow;
+    if (!any_above(larger(-outside.low, -outside.high), -kNegligible * kNegligible) && map_is_finite_) return false;
+    Group envelope = Group::all(1);
+    if (wide_axes_.size() < kAxes) {
+      const Group power = (narrow * (-std::numbers::log2e / 2)).at_least(-72);
+      const std::array powers = powers_of_two<2>({power.low, power.high});
+      envelope = {powers[0], powers[1]};
+    }
+    basis.factor[0] = envelope;
     if (parts_ == 2) {
-      Lanes turns = Lanes::Zero();
-      for (int a = 0; a < kAxes; ++a) turns += carrier_[a] * basis.lag[a];
-      const auto [cosine, sine] = cos_and_sin(turns);
-      basis.factor = {basis.factor[0] * cosine, -basis.factor[0] * sine};
+      Group turns;
+      for (int a = 0; a < kAxes; ++a) turns += basis.lag[a] * carrier_[a];
+      const auto [low, high] = std::array{cos_and_sin(turns.low), cos_and_sin(turns.high)};
+      basis.factor = {envelope * Group{low[0], high[0]}, -envelope * Group{low[1], high[1]}};
     }
     if (points_ > 1) fill_lattice(basis);
     return true;
   }
 
-  [[nodiscard]] Index first_height(int part, Index pair) const { return points_ * (pair + pairs_ * part); }
-
   template <int kAxes>
   [[gnu::flatten]] void forward(int first_pair, const ConstMatrixRef& lags, MatrixRef& values) const {
-    Basis<kAxes> basis(*this, first_pair);
-    const auto sum_plane = sum_over_plane_for<false>(inner_);
-    LatticeSums sums;
-    for (Index first = 0; first < lags.rows(); first += kLanes) {
-      const Index count = std::min(kLanes, lags.rows() - first);
+    Basis<kAxes> basis(*this, first_pair, values.cols());
+    const auto sum = bump_sums::passes_for(inner_).forward;
+    for (Index first = 0; first < lags.rows(); first += Group::kSize) {
+      const Index count = std::min(Group::kSize, lags.rows() - first);
       if (!fill(basis, lags, first, count)) continue;
-      for (Index p = 0; p < values.cols(); ++p) {
-        Lanes total = Lanes::Zero();
-        for (int part = 0; part < parts_; ++part) {
-          const double* height = &heights_[first_height(part, first_pair + p)];
-          Lanes sum = Lanes::Constant(points_ == 1 ? *height : 0.0);
-          for (const Lanes& outer : basis.outer) {
-            sum_plane(basis, height, outer, nullptr, sums);
-            sum += sums.total * outer;
-            height += inner_ * middle_;
-          }
-          total += sum * basis.factor[part];
-        }
-        add_lanes(total, &values(first, p), count);
-      }
+      sum(basis);
+      for (Index p = 0; p < values.cols(); ++p) basis.of_pairs[p].add_to(&values(first, p), count);
     }
   }
 
-  /// The reverse pass of one pair and part over the lattice. Returns the sum of height x bump, without the factor, and
-  /// adds the sums of weight x height x bump x centre to `moment`.
+  /// The derivative in u: the sum of weight x height x bump x (centre - u).
   template <int kAxes>
-  Lanes reverse_lattice(const Basis<kAxes>& basis, const Lanes& weight, const double* height, Pack* by_height,
-                        std::array<Lanes, kAxes>& moment) const {
-    const auto sum_plane = sum_over_plane_for<true>(inner_);
-    const Index plane = inner_ * middle_;
-    Lanes sum = Lanes::Zero(), inner_steps = Lanes::Zero(), middle_steps = Lanes::Zero();
-    LatticeSums sums;
-    for (Index o = 0; o < outer_; ++o) {
-      const Lanes& outer = basis.outer[o];
-      const Lanes scaled = weight * outer;
-      sum_plane(basis, height + o * plane, scaled, by_height + o * plane, sums);
-      sum += sums.total * outer;
-      inner_steps += sums.inner_steps * outer;
-      middle_steps += sums.middle_steps * outer;
-      for (std::size_t k = 2; k < wide_axes_.size(); ++k) {
-        moment[wide_axes_[k]] += centres_(o * plane, wide_axes_[k]) * sums.total * scaled;
+  [[nodiscard]] std::array<Group, kAxes> by_u_of(const Basis<kAxes>& basis, const bump_sums::Sums& sums) const {
+    Group total;
+    for (const Group& part : sums.of_outer) total += part;
+    std::array<Group, kAxes> by_u;
+    int wide = 0;
+#pragma GCC unroll 4
+    for (int a = 0; a < kAxes; ++a) {
+      by_u[a] = -basis.u[a] * total;
+      if (half_width_[a] == 0) continue;
+      if (wide < 2) {
+        by_u[a] += (total * half_width_[a] - (wide == 0 ? sums.inner_steps : sums.middle_steps)) * spacing_[a];
+      } else {
+        for (Index o = 0; o < outer_; ++o) by_u[a] += sums.of_outer[o] * centres_(o * inner_ * middle_, a);
       }
+      ++wide;
     }
-    const auto add_moment = [&](int axis, const Lanes& steps) {
-      moment[axis] += spacing_[axis] * (half_width_[axis] * sum - steps) * weight;
-    };
-    add_moment(wide_axes_[0], inner_steps);
-    if (middle_ > 1) add_moment(wide_axes_[1], middle_steps);
-    return sum;
+    return by_u;
   }
 
   template <int kAxes>
   [[gnu::flatten]] void reverse(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
                                 double* adjoint) const {
-    Basis<kAxes> basis(*this, first_pair);
-    Lanes by_lag = Lanes::Zero();  // on the first axis
-    std::vector<Pack> by_heights(weights.cols() * parts_ * points_);
-    std::array<Lanes, kAxes*(kAxes + 1)> by_geometry;  // the map, then the carrier
-    by_geometry.fill(Lanes::Zero());
-    for (Index first = 0; first < lags.rows(); first += kLanes) {
-      const Index count = std::min(kLanes, lags.rows() - first);
+    Basis<kAxes> basis(*this, first_pair, weights.cols());
+    const auto sum = bump_sums::passes_for(inner_).reverse;
+    bump_sums::Sums sums{std::vector<Group>(outer_)};
+    const Index heights = weights.cols() * points_;  // of one part
+    std::vector<Pack> by_heights(parts_ * heights);
+    std::array<Pack, kAxes*(kAxes + 1)> by_geometry{};  // the map, then the carrier
+    Group by_lag;                                       // on the first axis
+    for (Index first = 0; first < lags.rows(); first += Group::kSize) {
+      const Index count = std::min(Group::kSize, lags.rows() - first);
       if (!fill(basis, lags, first, count)) continue;
-      Lanes total = Lanes::Zero(), by_angle = Lanes::Zero();
-      std::array<Lanes, kAxes> moment;
-      for (Lanes& lanes : moment) lanes.setZero();
-      Pack* by_height = by_heights.data();
-      for (Index p = 0; p < weights.cols(); ++p) {
-        const Lanes weight = load_lanes(weights.col(p).data() + first, count);
-        for (int part = 0; part < parts_; ++part, by_height += points_) {
-          const double* height = &heights_[first_height(part, first_pair + p)];
-          const Lanes scaled = weight * basis.factor[part];
-          Lanes sum = Lanes::Constant(*height);
-          if (points_ == 1) {
-            for (Index lane = 0; lane < kLanes; lane += kPack) *by_height += load_pack(scaled.data() + lane);
-          } else {
-            sum = reverse_lattice<kAxes>(basis, scaled, height, by_height, moment);
-          }
-          total += sum * scaled;
-          if (parts_ == 2) by_angle += (part == 0 ? kTwoPi : -kTwoPi) * sum * weight * basis.factor[1 - part];
-        }
-      }
+      for (Index p = 0; p < weights.cols(); ++p) basis.of_pairs[p] = Group::load(weights.col(p).data() + first, count);
+      sum(basis, by_heights.data(), sums);
+      const std::array<Group, kAxes> by_u = by_u_of(basis, sums);
+      const Group by_turns = sums.by_angle * kTwoPi;
 #pragma GCC unroll 4
       for (int a = 0; a < kAxes; ++a) {
-        const Lanes by_u = moment[a] - basis.u[a] * total;
 #pragma GCC unroll 4
-        for (int b = 0; b < kAxes; ++b) by_geometry[a * kAxes + b] += by_u * basis.lag[b];
-        if (parts_ == 2) by_geometry[kAxes * kAxes + a] += by_angle * basis.lag[a];
-        if (delays_.size() > 0) by_lag += by_u * map_(a, 0);
+        for (int b = 0; b < kAxes; ++b) by_u[a].add_products(basis.lag[b], by_geometry[a * kAxes + b]);
+        if (parts_ == 2) by_turns.add_products(basis.lag[a], by_geometry[kAxes * kAxes + a]);
+        if (delays_.size() > 0) by_lag += by_u[a] * map_(a, 0);
       }
-      if (delays_.size() > 0 && parts_ == 2) by_lag += by_angle * carrier_[0];
+      if (delays_.size() > 0 && parts_ == 2) by_lag += by_turns * carrier_[0];
     }
-    const Pack* by_height = by_heights.data();
-    for (Index p = 0; p < weights.cols(); ++p) {
-      for (int part = 0; part < parts_; ++part) {
-        for (Index d = 0; d < points_; ++d)
-          adjoint[first_height(part, first_pair + p) + d] += sum_of_lanes(*by_height++);
-      }
+    for (Index part = 0; part < parts_; ++part) {
+      double* by_part = adjoint + points_ * (first_pair + pairs_ * part);
+      for (Index k = 0; k < heights; ++k) by_part[k] += sum_of_lanes(by_heights[part * heights + k]);
     }
-    for (Index k = 0; k < map_.size() + carrier_.size(); ++k) adjoint[heights_.size() + k] += by_geometry[k].sum();
+    for (Index k = 0; k < map_.size() + carrier_.size(); ++k)
+      adjoint[heights_.size() + k] += sum_of_lanes(by_geometry[k]);
     if (delays_.size() == 0) return;
     double* by_delays = adjoint + coefficients_.size() - delays_.size();
-    by_delays[first_pair / delays_.size()] -= by_lag.sum();
-    by_delays[first_pair % delays_.size()] += by_lag.sum();
+    by_delays[first_pair / delays_.size()] -= sum_of_lanes(by_lag.low + by_lag.high);
+    by_delays[first_pair % delays_.size()] += sum_of_lanes(by_lag.low + by_lag.high);
   }
 
   int axes_, pairs_, parts_;

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numbers>
 
 #include "ggpcm/linalg/matrix.hpp"
 #include "linalg/pack.hpp"
@@ -33,27 +32,8 @@ using Lanes = Eigen::Array<double, kLanes, 1>;
   }
 }
 
-[[gnu::always_inline]] inline bool any_below(const Lanes& x, double limit) {
-  Pack largest = -load_pack(x.data());
-#pragma GCC unroll 8
-  for (Index first = kPack; first < kLanes; first += kPack) largest = larger(largest, -load_pack(x.data() + first));
-  return any_above(largest, -limit);
-}
-
-/// e^x for |x| < 690.
-[[gnu::always_inline]] inline Lanes exp_of(const Lanes& x) {
-  std::array<Pack, kLanes / kPack> packs;
-#pragma GCC unroll 8
-  for (std::size_t k = 0; k < packs.size(); ++k) packs[k] = std::numbers::log2e * load_pack(x.data() + k * kPack);
-  packs = powers_of_two(packs);
-  Lanes result;
-#pragma GCC unroll 8
-  for (std::size_t k = 0; k < packs.size(); ++k) store_pack(packs[k], result.data() + k * kPack);
-  return result;
-}
-
 /// cos and sin of 2 pi turns, which Eigen does not vectorise.
-inline std::array<Lanes, 2> cos_and_sin(const Lanes& turns) {
+inline std::array<Pack, 2> cos_and_sin(Pack turns) {
 #if defined(__AVX512F__)
   constexpr auto kSineAndCosine = Sleef_sincospid8_u35;
 #elif defined(__AVX2__)
@@ -61,12 +41,17 @@ inline std::array<Lanes, 2> cos_and_sin(const Lanes& turns) {
 #else
   constexpr auto kSineAndCosine = Sleef_sincospid2_u35;
 #endif
-  const Lanes half_turns = 2 * (turns - turns.rint());
+  constexpr double kRounder = 0x1.8p52;  // adding it and taking it away rounds to a whole number
+  const auto both = kSineAndCosine(2 * (turns - ((turns + kRounder) - kRounder)));
+  return {both.y, both.x};
+}
+
+inline std::array<Lanes, 2> cos_and_sin(const Lanes& turns) {
   Lanes cosine, sine;
   for (Index first = 0; first < kLanes; first += kPack) {
-    const auto both = kSineAndCosine(load_pack(half_turns.data() + first));
-    store_pack(both.x, sine.data() + first);
-    store_pack(both.y, cosine.data() + first);
+    const std::array both = cos_and_sin(load_pack(turns.data() + first));
+    store_pack(both[0], cosine.data() + first);
+    store_pack(both[1], sine.data() + first);
   }
   return {cosine, sine};
 }

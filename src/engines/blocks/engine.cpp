@@ -90,7 +90,11 @@ class BlockConditionals final : public BlocksEngine {
 
   Conditionals& conditionals(Interruption& interruption) {
     if (!tiled_) {
-      if (!on_frame_) on_frame_.emplace(FrameValues::make(comm_, data_, layout_, interruption));
+      if (!on_frame_) {
+        on_frame_.emplace(FrameValues::make(comm_, data_, layout_, interruption));
+        if (*on_frame_)
+          system_.gram().set_stations(layout_, (*on_frame_)->frame().steps(), (*on_frame_)->frame().cells()[0]);
+      }
       tiled_ = *on_frame_ ? make_tiled_blocks(comm_, data_, layout_, **on_frame_, space_, settings_) : nullptr;
     }
     return *tiled_ ? **tiled_ : scattered();
@@ -141,7 +145,7 @@ BlockSettings block_settings_for(const Layout& layout, BlockSettings settings) {
 }
 
 double blocks_bytes_per_rank(const Layout& layout, int ranks) {
-  constexpr double kLibraries = 6e7;
+  constexpr double kLibraries = 3.5e7;
   // The data, and while they are sorted two copies and their keys. Tiles hold each value about five times more.
   const double row = 8.0 * (layout.axes + 4 + layout.covariates);
   const double tiles = layout.on_lattice() ? 48.0 * (1 + layout.covariates) : 0;

@@ -41,6 +41,7 @@ class Frame {
   [[nodiscard]] Index size() const;
   /// 0 on an axis along which nothing is repeated.
   [[nodiscard]] double step(int axis) const { return steps_[axis]; }
+  [[nodiscard]] Vector steps() const { return Vector::Map(steps_.data(), axes_); }
   /// Steps may lie outside the frame.
   [[nodiscard]] Place point(const FrameCell& cell) const;
   [[nodiscard]] FrameCell cell_of(const double* x) const;
