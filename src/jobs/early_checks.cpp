@@ -17,7 +17,9 @@ constexpr double kMaxLengthRatio = 1e9;
 }  // namespace
 
 OutputClaim claim_model_file(const Communicator& comm, Log& log, const FitOptions& options) {
-  OutputClaim claim(comm, log, options.output, options.data.paths());
+  std::vector<std::string> inputs = options.data.paths();
+  inputs.push_back(options.start);
+  OutputClaim claim(comm, log, options.output, inputs);
   if (io::lower_case(options.output).ends_with(".csv")) {
     throw InputError("a model is written as HDF5, not CSV; end -o in .h5, and get a table from `ggpcm predict`");
   }

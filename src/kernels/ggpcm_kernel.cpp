@@ -85,7 +85,28 @@ class GgpcmKernel final : public Kernel {
     return parameters;
   }
 
-  /// A term whose parameters are NaN has been left out.
+  [[nodiscard]] Vector rebalanced(const Vector& parameters, double determined) const override {
+    if (outputs() == 1) return parameters;
+    const Index size = static_cast<Index>(outputs()) * latents_;
+    double squares = parameters.segment(mixing_, size).squaredNorm(), rungs = 0;
+    for (const Component& c : components_) {
+      squares += parameters.segment(c.mixing, c.is_line() ? 2 * size : size).squaredNorm();
+      rungs += c.is_line() ? 0 : 1;
+    }
+    const double growth = std::max(0.0, std::log(determined / (squares + 1)) / 2);
+    // The level and the rungs' own amplitudes give way in the proportion that costs their prior least.
+    const double by_level = growth / (1 + std::pow(kAmplitudeSd / kLevelSd, 2) / rungs);
+    Vector result = parameters;
+    result.segment(mixing_, size) *= std::exp(growth);
+    result[level_] -= by_level / kLevelSd;
+    for (const Component& c : components_) {
+      result.segment(c.mixing, c.is_line() ? 2 * size : size) *= std::exp(growth);
+      result[c.scale] -= (growth - (c.is_line() ? 0 : by_level)) / kAmplitudeSd;
+      if (has_own_parts()) result.segment(c.own, outputs()).array() += growth;
+    }
+    return result;
+  }
+
   [[nodiscard]] std::vector<std::string> limits_reached(const Vector& parameters) const override {
     const Vector known = parameters.array().isNaN().select(0.0, parameters);
     const Reals p(known.begin(), known.end());

@@ -68,11 +68,15 @@ class Kernel {
   [[nodiscard]] Vector start() const;
   /// The same for outputs with these correlations.
   [[nodiscard]] virtual Vector start_for(const Matrix& /*correlations*/) const { return start(); }
+  /// Much the same covariance, from parameters more like a draw of the posterior than its mode. Where some parameters
+  /// scale others, the mode shrinks those others, while a draw has unit size in each of the `determined` directions.
+  [[nodiscard]] virtual Vector rebalanced(const Vector& parameters, double /*determined*/) const { return parameters; }
   [[nodiscard]] Covariance at(const Vector& parameters, Detail detail = Detail::full) const;
   /// The terms in full detail, from parameters on the caller's tape. Filters that are the constant 0 cost nothing.
   /// `delays` are empty, or per output along the first axis: K_ik(r) becomes K_ik(r - delay_i + delay_k).
   [[nodiscard]] virtual Terms terms(const Reals& parameters, const Reals& delays) const;
-  /// Sentences for the user if the fitted kernel presses against its window or its resolution.
+  /// Sentences for the user if the fitted kernel presses against its window or its resolution. A term whose own
+  /// parameters are NaN has been left out.
   [[nodiscard]] virtual std::vector<std::string> limits_reached(const Vector& parameters) const;
 
  protected:

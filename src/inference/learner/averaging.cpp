@@ -21,19 +21,19 @@ std::vector<Vector> antithetic_draws(const ProcessFamily& family, const Vector& 
   return draws;
 }
 
-std::vector<double> averaging_round(Objective& objective, const ProcessFamily& family, const Climb& climb,
-                                    int most_steps, Vector& mean, Averaging& averaging) {
+std::vector<double> averaging_round(Objective& objective, const ProcessFamily& family, Climb& climb, int most_steps,
+                                    Vector& mean, Averaging& averaging) {
   const Index size = std::ssize(family.free());
   const Random random = Random(1).stream(averaging.rounds);
   Matrix& deviations = averaging.deviations;
   if (deviations.size() == 0) {  // each parameter's deviation given the others is too narrow, and so a safe start
     const Vector precisions = objective.precision(family, {mean}, score_rows(0, family)).diagonal();
     deviations = precisions.cwiseSqrt().cwiseInverse().asDiagonal() * Random(1).normals(size, kDeviations);
-    deviations /= 2;
   }
   std::vector<Vector> points;
   for (const auto& deviation : deviations.colwise()) points.emplace_back(mean)(family.free()) += deviation;
-  const Precision precision = objective.precision(family, points, 3 * climb.rows / 2, random.bits(0));
+  const Precision precision = objective.precision(family, points, climb.rows, random.bits(0));
+  climb.rows = score_rows(precision.determined().maxCoeff(), family);
   // Wide draws give much information and so narrow ones; keeping half of them damps that swing.
   deviations.middleCols(averaging.rounds % 2 * kDeviations / 2, kDeviations / 2) =
       precision.draws(random.normals(size, kDeviations / 2));

@@ -23,7 +23,7 @@ struct Averaging {
                                                    const Matrix& deviations);
 
 /// Measures E_q I, steps, and ends at the average of its steps. Returns each step's estimate of the free energy.
-[[nodiscard]] std::vector<double> averaging_round(Objective& objective, const ProcessFamily& family, const Climb& climb,
+[[nodiscard]] std::vector<double> averaging_round(Objective& objective, const ProcessFamily& family, Climb& climb,
                                                   int most_steps, Vector& mean, Averaging& averaging);
 
 }  // namespace ggpcm::learner

@@ -27,6 +27,7 @@ Record Candidate::to_record() const {
   record.put("parameters", Matrix(parameters));
   record.put("linear", structure.linear ? 1.0 : 0.0);
   record.put("spreads", structure.spreads ? 1.0 : 0.0);
+  record.put("rungs", structure.rungs);
   record.put("noise_floor", Matrix(structure.noise_floor));
   put_unless_empty(record, "delays", structure.delays);
   put_unless_empty(record, "dropped", numbers(structure.dropped));
@@ -45,9 +46,10 @@ Candidate Candidate::from_record(const Record& record) {
     const std::vector<double> numbers = record.has(name) ? record.numbers(name) : std::vector<double>();
     return std::vector<int>(numbers.begin(), numbers.end());
   };
-  return {{lines_in(record), record.number("linear") != 0, matrix_or_empty(record, "delays").reshaped(),
-           terms("dropped"), terms("filtered"), record.number("spreads") != 0, record.vector("noise_floor")},
-          record.vector("parameters")};
+  return {
+      {lines_in(record), record.number("linear") != 0, matrix_or_empty(record, "delays").reshaped(), terms("dropped"),
+       terms("filtered"), record.number("spreads") != 0, record.vector("noise_floor"), record.integer("rungs")},
+      record.vector("parameters")};
 }
 
 }  // namespace ggpcm::learner

@@ -16,6 +16,7 @@ struct Structure {
   std::vector<int> filtered;  ///< the terms whose filters are learned; the others' are 0
   bool spreads = false;       ///< whether Role::spread is learned, which needs an average over draws
   Vector noise_floor;         ///< per output
+  int rungs = 0;              ///< in place of the kernel's own number; 0 for that
 };
 
 /// A model, and one value of its parameters.

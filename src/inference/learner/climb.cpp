@@ -7,39 +7,31 @@ namespace ggpcm::learner {
 namespace {
 
 constexpr double kTrustRadius = 1;  // in prior deviations, over which the map from parameters bends
+constexpr Index kKeptSecants = 8;   // from one round to the next
 constexpr int kFewestSteps = 4, kMostSteps = 30, kMostRetreats = 8;
 
-/// The BFGS update of a precision.
-class Secants {
- public:
-  explicit Secants(const Precision& precision) : precision_(precision) {}
-
-  void add(Vector step, Vector fall_of_gradient) {
-    if (step.dot(fall_of_gradient) <= 1e-10 * step.squaredNorm()) return;
-    scale_ = std::min(1.0, step.dot(fall_of_gradient) / fall_of_gradient.dot(precision_.solve(fall_of_gradient)));
-    pairs_.emplace_back(std::move(step), std::move(fall_of_gradient));
+/// Applies the inverse of a precision, updated by BFGS.
+Vector solve_with_secants(const Precision& precision, const Matrix& secants, Vector b) {
+  const Index pairs = secants.cols() / 2;
+  const auto step = [&](Index k) { return secants.col(2 * k); };
+  const auto fall = [&](Index k) { return secants.col(2 * k + 1); };
+  Vector weights(pairs);
+  for (Index k = pairs; k-- > 0;) {
+    weights[k] = step(k).dot(b) / step(k).dot(fall(k));
+    b -= weights[k] * fall(k);
   }
+  b = precision.solve(b);
+  if (const Index k = pairs - 1; k >= 0)
+    b *= std::min(1.0, step(k).dot(fall(k)) / fall(k).dot(precision.solve(fall(k))));
+  for (Index k = 0; k < pairs; ++k) b += (weights[k] - fall(k).dot(b) / step(k).dot(fall(k))) * step(k);
+  return b;
+}
 
-  [[nodiscard]] Vector solve(Vector b) const {
-    std::vector<double> weights(pairs_.size());
-    for (std::size_t k = pairs_.size(); k-- > 0;) {
-      const auto& [step, fall] = pairs_[k];
-      weights[k] = step.dot(b) / step.dot(fall);
-      b -= weights[k] * fall;
-    }
-    b = scale_ * precision_.solve(b);
-    for (std::size_t k = 0; k < pairs_.size(); ++k) {
-      const auto& [step, fall] = pairs_[k];
-      b += (weights[k] - fall.dot(b) / step.dot(fall)) * step;
-    }
-    return b;
-  }
-
- private:
-  const Precision& precision_;
-  std::vector<std::pair<Vector, Vector>> pairs_;
-  double scale_ = 1;
-};
+void add_secant(Matrix& secants, const Vector& step, const Vector& fall) {
+  if (step.dot(fall) <= 1e-10 * step.squaredNorm()) return;
+  secants.conservativeResize(step.size(), secants.cols() + 2);
+  secants.rightCols(2) << step, fall;
+}
 
 /// Shortens the step until it gains, and takes it. Returns the share of it that was taken.
 double take_step(Objective& objective, const ProcessFamily& family, const Vector& step, Vector& parameters,
@@ -93,20 +85,21 @@ Round climb_round(Objective& objective, const ProcessFamily& family, const Round
   round.hopeless = is_hopeless(promise);
   climb.converged = promise < tolerance;
   if (!climb.converged && !round.hopeless) {
-    // As many steps as cost what the information did.
+    // As many steps as cost what the information did; and more in a long climb, where it changes slowly.
     const auto balanced = static_cast<int>(static_cast<double>(rows) / objective.rows_per_pass());
-    const int steps = std::min(limits.most_steps, std::clamp(2 * balanced, kFewestSteps, kMostSteps));
+    const int steps =
+        std::min(limits.most_steps, std::clamp(std::max(2 * balanced, climb.steps), kFewestSteps, kMostSteps));
     if (climb.damping > 0) precision.damp(climb.damping);
-    Secants curvature(precision);
+    if (climb.secants.cols() > 2 * kKeptSecants) climb.secants = climb.secants.rightCols(2 * kKeptSecants).eval();
     int shortened = 0;
     bool stalled = false;
     while (std::ssize(round.values) < steps && !stalled && !round.hopeless) {
-      const Vector gradient = here.gradient, step = curvature.solve(gradient);
+      const Vector gradient = here.gradient, step = solve_with_secants(precision, climb.secants, gradient);
       const double before = here.value, share = take_step(objective, family, step, parameters, here);
       round.values.push_back(here.value);
       shortened += share < 1 ? 1 : 0;
-      curvature.add(share * step, gradient - here.gradient);
-      const double left = here.gradient.dot(curvature.solve(here.gradient)) / 2;
+      add_secant(climb.secants, share * step, gradient - here.gradient);
+      const double left = here.gradient.dot(solve_with_secants(precision, climb.secants, here.gradient)) / 2;
       stalled = share == 0 || (left < tolerance / 4 && here.value - before < tolerance);
       round.hopeless = is_hopeless(std::max(promise - (here.value - climb.value), 2 * (left + here.value - before)));
     }
@@ -133,13 +126,14 @@ Record Climb::to_record() const {
   record.put("value", value);
   record.put("occam_penalty", occam_penalty);
   record.put("values", static_cast<double>(values));
+  put_unless_empty(record, "secants", secants);
   return record;
 }
 
 Climb Climb::from_record(const Record& record) {
-  return {record.number("damping"),       record.number("determined"),         record.integer("rows"),
-          record.integer("steps"),        record.number("converged") != 0,     record.number("value"),
-          record.number("occam_penalty"), std::lround(record.number("values"))};
+  return {record.number("damping"),       record.number("determined"),          record.integer("rows"),
+          record.integer("steps"),        record.number("converged") != 0,      record.number("value"),
+          record.number("occam_penalty"), std::lround(record.number("values")), matrix_or_empty(record, "secants")};
 }
 
 }  // namespace ggpcm::learner

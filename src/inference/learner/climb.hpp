@@ -1,5 +1,5 @@
 // Fisher scoring: steps (1 + I)^-1 (g - z) towards the mode of the posterior, in rounds that each measure I afresh.
-// Within a round, secant pairs correct I for what it misses of the true curvature.
+// Secant pairs correct I for what it misses of the true curvature.
 #pragma once
 
 #include "inference/learner/objective.hpp"
@@ -16,6 +16,7 @@ struct Climb {
   double value = 0;          ///< of the log posterior
   double occam_penalty = 0;  ///< log |1 + I| / 2
   Index values = 0;          ///< in the batch
+  Matrix secants;  ///< the last steps on this batch, each followed by the fall of the gradient along it, in columns
 
   /// Laplace's approximation to log p(batch).
   [[nodiscard]] double evidence() const { return value - occam_penalty; }

@@ -81,7 +81,7 @@ class Learner {
     }
     const ProcessFamily family = family_of(state.best);
     state.batch = schedule_.first_batch(family);
-    state.metric = family.at(state.best.parameters).covariance.metric(layout_.spacing);
+    state.metric = state.offered_metric = family.at(state.best.parameters).covariance.metric(layout_.spacing);
     return state;
   }
 
@@ -97,10 +97,27 @@ class Learner {
     for (const double value : values) state.history.push_back(state.free_energy = scale * value);
   }
 
+  /// Neighbours are chosen again only for a metric that differs enough to pay for it. No one metric suits every rung,
+  /// so where both see the same values, it must also raise the likelihood: better neighbours do.
+  void follow_metric(State& state, const ProcessFamily& family) {
+    const Vector& parameters = state.best.parameters;
+    const Matrix metric = family.at(parameters).covariance.metric(layout_.spacing);
+    if (metrics_resemble(metric, state.offered_metric)) return;
+    state.offered_metric = metric;
+    const auto value_with = [&](const Matrix& choice) {
+      objective_.settle(state.batch, choice, family, parameters);
+      return objective_.at(family, {parameters}).value;
+    };
+    if (state.batch >= layout_.values && objective_.engine_name() == "blocks") {
+      const double before = value_with(state.metric);
+      if (value_with(metric) <= before) return;
+    }
+    state.metric = metric;
+  }
+
   void climb(State& state) {
     const ProcessFamily family = family_of(state.best);
-    const Matrix metric = family.at(state.best.parameters).covariance.metric(layout_.spacing);
-    if (!metrics_resemble(metric, state.metric)) state.metric = metric;  // a new one costs a search for neighbours
+    follow_metric(state, family);
     objective_.settle(state.batch, state.metric, family, state.best.parameters);
     const RoundLimits limits{most_steps_ - state.climb.steps, schedule_.tolerance(state)};
     const Round round = climb_round(objective_, family, limits, state.best.parameters, state.climb);
@@ -121,6 +138,7 @@ class Learner {
     ++state.doublings;
     state.stage = Stage::climb;
     state.gain_on_batch = 0;
+    state.climb.secants.resize(0, 0);
     state.climb.steps = state.proposal = state.cycles = 0;
     state.kept_before = static_cast<int>(state.kept.size());
   }
@@ -129,10 +147,10 @@ class Learner {
     const ProcessFamily family = family_of(state.best);
     objective_.settle(state.batch, state.metric, family, state.best.parameters);
     const bool cheap = static_cast<double>(layout_.values) * static_cast<double>(family.free().size()) < kCheapWork;
-    const Situation situation{comm_,    layout_,     settings_,
-                              summary_, objective_,  state.best,
-                              family,   state.climb, schedule_.may_be_last(state.batch),
-                              cheap};
+    const Situation situation{comm_,    layout_,        settings_,
+                              summary_, objective_,     state.best,
+                              family,   state.climb,    schedule_.may_be_last(state.batch),
+                              cheap,    averages(state)};
     while (!state.trial && state.proposal < std::ssize(proposals())) {
       state.trial = proposals()[state.proposal](situation);
       if (!state.trial) ++state.proposal;
@@ -148,7 +166,10 @@ class Learner {
       grow(state);
     } else if (averages(state)) {
       state.stage = Stage::average;
+      state.best.structure = with_every_filter(family);
       state.best.structure.spreads = true;
+      state.best.parameters = family.rebalanced(state.best.parameters, state.climb.determined);
+      state.climb.secants.resize(0, 0);
       state.climb.steps = 0;
     } else {
       finish(state);

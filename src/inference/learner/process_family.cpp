@@ -10,6 +10,11 @@ namespace {
 constexpr double kMedianNoise = 0.01, kLogNoiseSd = 4, kStartingNoise = 0.05;
 constexpr double kCoefficientSd = 1, kSlopeSd = 2;
 
+KernelSettings with_rungs(KernelSettings settings, int rungs) {
+  if (rungs > 0) settings.components = rungs;
+  return settings;
+}
+
 }  // namespace
 
 ProcessFamily::ProcessFamily(const ModelSettings& settings, const Layout& layout, Structure structure)
@@ -20,7 +25,7 @@ ProcessFamily::ProcessFamily(const ModelSettings& settings, const Layout& layout
       delay_first_(static_cast<Index>(outputs_) * (2 + layout.axes + layout.covariates)),
       kernel_first_(delay_first_ + outputs_),
       delay_sd_(layout.spacing[0] + (structure_.delays.size() > 0 ? structure_.delays.cwiseAbs().maxCoeff() / 4 : 0)),
-      kernel_(make_kernel(settings.kernel, layout, structure_.lines)) {
+      kernel_(make_kernel(with_rungs(settings.kernel, structure_.rungs), layout, structure_.lines)) {
   if (structure_.noise_floor.size() != outputs_ ||
       (structure_.delays.size() > 0 && structure_.delays.size() != outputs_)) {
     throw InputError("the saved model is damaged: its state has the wrong number of outputs");
@@ -87,6 +92,14 @@ Vector ProcessFamily::start(const Matrix& correlations, const Vector& known) con
   set_noise(parameters, Vector::Constant(outputs_, kStartingNoise));
   parameters.tail(kernel_->size()) = kernel_->start_for(correlations);
   parameters.head(known.size()) = known;
+  return parameters;
+}
+
+Vector ProcessFamily::rebalanced(Vector parameters, double determined) const {
+  for (Index i = kernel_first_; i < size(); ++i) {
+    if (is_dropped(owner(i).term)) parameters[i] = 0;
+  }
+  parameters.tail(kernel_->size()) = kernel_->rebalanced(parameters.tail(kernel_->size()), determined);
   return parameters;
 }
 

@@ -28,6 +28,8 @@ class ProcessFamily {
 
   /// For outputs with these correlations. It continues `known`, the parameters of a family with fewer lines.
   [[nodiscard]] Vector start(const Matrix& correlations, const Vector& known = {}) const;
+  /// As Kernel::rebalanced.
+  [[nodiscard]] Vector rebalanced(Vector parameters, double determined) const;
   void set_noise(Vector& parameters, const Vector& variance) const;
   void set_trend(Vector& parameters, const Matrix& coefficients) const;
   void set_delays(Vector& parameters, const Vector& delays) const;

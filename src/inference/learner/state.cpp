@@ -23,6 +23,7 @@ Record State::to_record() const {
   record.put("stage", name_of(stage));
   record.put("climb", climb.to_record());
   record.put("metric", metric);
+  record.put("offered_metric", offered_metric);
   record.put("batch", static_cast<double>(batch));
   record.put("doublings", doublings);
   record.put("gain_on_batch", gain_on_batch);
@@ -54,6 +55,7 @@ State State::from_record(const Record& record) {
               .best = Candidate::from_record(record),
               .climb = Climb::from_record(record.part("climb")),
               .metric = record.matrix("metric"),
+              .offered_metric = record.matrix("offered_metric"),
               .batch = std::lround(record.number("batch")),
               .doublings = record.integer("doublings"),
               .gain_on_batch = record.number("gain_on_batch"),

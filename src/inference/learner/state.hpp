@@ -27,7 +27,7 @@ struct State {
   Stage stage = Stage::climb;
   Candidate best;  ///< the mode, or the mean of q
   Climb climb;
-  Matrix metric;  ///< of the engines
+  Matrix metric, offered_metric;  ///< of the engines; the kernel's when that was last considered
 
   Index batch = 0;
   int doublings = 0;

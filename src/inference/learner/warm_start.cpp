@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "inference/choices.hpp"
 #include "inference/learner/format_1.hpp"
 
 namespace ggpcm::learner {
@@ -22,10 +23,23 @@ std::map<std::pair<int, Role>, std::vector<Index>> slices_of(const ProcessFamily
   return slices;
 }
 
+/// A ladder's spectrum ripples between its rungs. Much data would see that, and pull the long rungs down to smooth it,
+/// which leaves none for the gaps. So the ladder is denser beyond kManyValues for each pair of outputs: twice, at a
+/// hundred times that.
+int rungs_for(const ModelSettings& settings, const Layout& layout, const Structure& plain) {
+  constexpr double kManyValues = 1e4, kMostRungs = 16;
+  const auto usual = static_cast<double>(ProcessFamily(settings, layout, plain).terms_with(Role::centre).size());
+  const auto values = static_cast<double>(most_values_to_learn_from(layout.values, settings.learn_from));
+  if (usual == 0 || settings.kernel.components > 0) return 0;
+  const double density = std::clamp(1 + std::log10(values / std::pow(layout.outputs, 2) / kManyValues) / 2, 1.0, 2.0);
+  return static_cast<int>(std::min(kMostRungs, 1 + std::round((usual - 1) * density)));
+}
+
 Candidate started(const ModelSettings& settings, const Layout& layout, const DataSummary& summary,
                   Structure structure) {
   const DataSummary::Regression& regression = structure.linear ? summary.linear : summary.plain;
   structure.noise_floor = regression.noise_floor();
+  structure.rungs = rungs_for(settings, layout, {.noise_floor = structure.noise_floor});
   const ProcessFamily family(settings, layout, structure);
   Vector parameters = family.start(summary.correlations);
   family.set_trend(parameters, regression.coefficients);

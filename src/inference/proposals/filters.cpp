@@ -22,10 +22,11 @@ double directions_with_filters(const Climb& climb, const ProcessFamily& family, 
   return std::min(largest, climb.determined + std::min(added, static_cast<double>(climb.values) / 16) / 2);
 }
 
-// One step of Fisher scoring with every filter free foretells what each would gain.
+// One step of Fisher scoring with every filter free foretells what each would gain. A fit that averages has no need
+// to choose: it takes them all, and learns how far they depart from 0.
 std::optional<Trial> propose_filters(const Situation& fit) {
   Structure structure = with_every_filter(fit.family);
-  if (structure.filtered.size() == fit.best.structure.filtered.size()) return std::nullopt;
+  if (fit.averages || structure.filtered.size() == fit.best.structure.filtered.size()) return std::nullopt;
   if (!fit.settings.kernel.filter_points.empty()) {
     return Trial{fit.changed(std::move(structure)), "the filters that --filter-points asks for", -HUGE_VAL};
   }

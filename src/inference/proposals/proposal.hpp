@@ -22,6 +22,7 @@ struct Situation {
   const Climb& climb;
   bool last_batch;  ///< whether no more data may follow
   bool cheap;       ///< whether trials cost so little that long shots are worth taking
+  bool averages;    ///< whether the fit will end by averaging over its posterior
 
   [[nodiscard]] Process process() const { return family.at(best.parameters); }
   /// With another structure, and the parameters that it adds at their start.

@@ -33,12 +33,17 @@ Vector variances_of(const Process& process, std::size_t term) {
 // cannot, it is noise: that is what the word means to the user.
 std::optional<Trial> propose_noise_for_short_rung(const Situation& fit) {
   const std::vector<int> rungs = removable_rungs(fit);
-  if (rungs.empty()) return std::nullopt;
   const Process process = fit.process();
-  const Matrix steps = process.covariance.terms()[0]->inverse_scale() * fit.layout.spacing.asDiagonal();
-  if (std::exp(-steps.colwise().squaredNorm().minCoeff() / 2) > 0.5) return std::nullopt;
-  Trial trial{without(fit, rungs[0]), "noise in place of the shortest rung", -2 * kEvidenceError};
-  fit.family.set_noise(trial.candidate.parameters, process.noise_variance + variances_of(process, 0));
+  std::optional<std::size_t> whitest;
+  double least = 0.5;
+  for (std::size_t k = 0; k < rungs.size(); ++k) {
+    const Matrix steps = process.covariance.terms()[k]->inverse_scale() * fit.layout.spacing.asDiagonal();
+    const double correlation = std::exp(-steps.colwise().squaredNorm().minCoeff() / 2);
+    if (correlation < least) least = correlation, whitest = k;
+  }
+  if (!whitest) return std::nullopt;
+  Trial trial{without(fit, rungs[*whitest]), "noise in place of a short rung", -2 * kEvidenceError};
+  fit.family.set_noise(trial.candidate.parameters, process.noise_variance + variances_of(process, *whitest));
   return trial;
 }
 
