@@ -6,7 +6,7 @@ namespace ggpcm::learner {
 namespace {
 
 constexpr Index kDeviations = 16;
-constexpr int kSteps = 20, kStalls = 2;
+constexpr int kSteps = 20, kStalls = 3;
 constexpr double kRate = 0.3, kMomentum = 0.5;
 
 }  // namespace

@@ -1,13 +1,14 @@
 #include "inference/learner/climb.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace ggpcm::learner {
 namespace {
 
 constexpr double kTrustRadius = 1;  // in prior deviations, over which the map from parameters bends
-constexpr Index kKeptSecants = 8;   // from one round to the next
+constexpr double kCrawl = 3e-5;     // in nats a value: steps along a curved ridge go on gaining less than this for long
+constexpr double kDampingFactor = 3;
+constexpr Index kKeptSecants = 8;  // from one round to the next
 constexpr int kFewestSteps = 4, kMostSteps = 30, kMostRetreats = 8;
 
 /// Applies the inverse of a precision, updated by BFGS.
@@ -31,6 +32,16 @@ void add_secant(Matrix& secants, const Vector& step, const Vector& fall) {
   if (step.dot(fall) <= 1e-10 * step.squaredNorm()) return;
   secants.conservativeResize(step.size(), secants.cols() + 2);
   secants.rightCols(2) << step, fall;
+}
+
+/// Damping (Levenberg and Marquardt) holds back the directions that the data leave flat, which bend the most.
+Vector trusted_step(Precision& precision, const Vector& gradient, Climb& climb) {
+  for (int attempt = 0;; ++attempt, climb.damping = kDampingFactor * (climb.damping + 1)) {
+    precision.damp(climb.damping);
+    Vector step = solve_with_secants(precision, climb.secants, gradient);
+    if (step.cwiseAbs().maxCoeff() <= kTrustRadius || attempt == kMostRetreats) return step;
+    climb.secants.resize(0, 0);
+  }
 }
 
 /// Shortens the step until it gains, and takes it. Returns the share of it that was taken.
@@ -59,7 +70,7 @@ double take_step(Objective& objective, const ProcessFamily& family, const Vector
 
 }  // namespace
 
-double Climb::tolerance() const { return 0.05 + 0.01 * determined + 1e-5 * static_cast<double>(values); }
+double Climb::tolerance() const { return 0.05 + 0.01 * determined + kCrawl * static_cast<double>(values); }
 
 Round climb_round(Objective& objective, const ProcessFamily& family, const RoundLimits& limits, Vector& parameters,
                   Climb& climb) {
@@ -69,9 +80,12 @@ Round climb_round(Objective& objective, const ProcessFamily& family, const Round
     climb.rows =
         score_rows(static_cast<double>(std::min<Index>(static_cast<Index>(largest), here.values / 8)) / 2, family);
   }
-  Precision precision = objective.precision(family, {parameters}, climb.rows);
+  // Where passes are costly, better information is worth more rows.
+  const double costly = std::sqrt(std::max(1.0, objective.rows_per_pass() / static_cast<double>(climb.rows)));
+  const Index rows = std::min(std::lround(costly * static_cast<double>(climb.rows)), score_rows(HUGE_VAL, family));
+  Precision precision = objective.precision(family, {parameters}, rows);
   climb.occam_penalty = precision.log_determinant() / 2;
-  const Index rows = std::exchange(climb.rows, score_rows(precision.determined().maxCoeff(), family));
+  climb.rows = score_rows(precision.determined().maxCoeff(), family);
   climb.determined = precision.determined().sum();
   climb.values = here.values;
   climb.value = here.value;
@@ -83,32 +97,30 @@ Round climb_round(Objective& objective, const ProcessFamily& family, const Round
     return here.value + 2 * gain - round.added_penalty < limits.least_evidence;
   };
   round.hopeless = is_hopeless(promise);
-  climb.converged = promise < tolerance;
+  climb.converged = promise < tolerance - kCrawl * static_cast<double>(climb.values);
   if (!climb.converged && !round.hopeless) {
-    // As many steps as cost what the information did; and more in a long climb, where it changes slowly.
+    // As many steps as cost what the information did.
     const auto balanced = static_cast<int>(static_cast<double>(rows) / objective.rows_per_pass());
-    const int steps =
-        std::min(limits.most_steps, std::clamp(std::max(2 * balanced, climb.steps), kFewestSteps, kMostSteps));
-    if (climb.damping > 0) precision.damp(climb.damping);
+    const int steps = std::min(limits.most_steps, std::clamp(2 * balanced, kFewestSteps, kMostSteps));
     if (climb.secants.cols() > 2 * kKeptSecants) climb.secants = climb.secants.rightCols(2 * kKeptSecants).eval();
-    int shortened = 0;
     bool stalled = false;
     while (std::ssize(round.values) < steps && !stalled && !round.hopeless) {
-      const Vector gradient = here.gradient, step = solve_with_secants(precision, climb.secants, gradient);
+      const Vector gradient = here.gradient, step = trusted_step(precision, gradient, climb);
       const double before = here.value, share = take_step(objective, family, step, parameters, here);
       round.values.push_back(here.value);
-      shortened += share < 1 ? 1 : 0;
       add_secant(climb.secants, share * step, gradient - here.gradient);
       const double left = here.gradient.dot(solve_with_secants(precision, climb.secants, here.gradient)) / 2;
-      stalled = share == 0 || (left < tolerance / 4 && here.value - before < tolerance);
-      round.hopeless = is_hopeless(std::max(promise - (here.value - climb.value), 2 * (left + here.value - before)));
+      const double gain = here.value - before, agreement = gain / (gradient.dot(step) / 2);
+      const bool held_back = agreement > 0.75 && climb.damping > 0;
+      if (agreement < 0.25 || share < 1) climb.damping = kDampingFactor * (climb.damping + 1);
+      if (held_back && share == 1) climb.damping = std::floor(climb.damping / kDampingFactor);
+      stalled = share == 0 || (left < tolerance / 4 && gain < (held_back ? tolerance / 4 : tolerance));
+      round.hopeless = is_hopeless(std::max(promise - (here.value - climb.value), 2 * (left + gain)));
     }
     // After a long way the information is stale, and a stall may be its fault.
     const double gain = here.value - climb.value;
     climb.converged = stalled ? gain < 4 * tolerance : gain < tolerance && std::ssize(round.values) >= kFewestSteps;
-    climb.damping =
-        2 * shortened > std::ssize(round.values) ? std::min(4 * climb.damping + 1, 100.0) : climb.damping / 4;
-    if (climb.damping < 0.1) climb.damping = 0;
+    if (gain > climb.determined) climb.secants.resize(0, 0);  // they describe another place
     climb.value = here.value;
   }
   if (round.values.empty()) round.values.push_back(here.value);

@@ -20,7 +20,8 @@ struct Climb {
 
   /// Laplace's approximation to log p(batch).
   [[nodiscard]] double evidence() const { return value - occam_penalty; }
-  /// A gain that is not worth more steps: a small part of the d / 2 nats by which a draw lies below the mode.
+  /// A gain that is not worth more steps: a small part of the d / 2 nats by which a draw lies below the mode, and
+  /// too little for each value to change a prediction.
   [[nodiscard]] double tolerance() const;
 
   [[nodiscard]] Record to_record() const;

@@ -98,17 +98,19 @@ class Learner {
   }
 
   /// Neighbours are chosen again only for a metric that differs enough to pay for it. No one metric suits every rung,
-  /// so where both see the same values, it must also raise the likelihood: better neighbours do.
+  /// so where both see the same values, it must also raise the likelihood: better neighbours do. Batches between the
+  /// first and the whole cannot tell, and keep what they have.
   void follow_metric(State& state, const ProcessFamily& family) {
     const Vector& parameters = state.best.parameters;
     const Matrix metric = family.at(parameters).covariance.metric(layout_.spacing);
-    if (metrics_resemble(metric, state.offered_metric)) return;
+    const bool whole = state.batch >= layout_.values;
+    if (metrics_resemble(metric, state.offered_metric) || (state.doublings > 0 && !whole)) return;
     state.offered_metric = metric;
     const auto value_with = [&](const Matrix& choice) {
       objective_.settle(state.batch, choice, family, parameters);
       return objective_.at(family, {parameters}).value;
     };
-    if (state.batch >= layout_.values && objective_.engine_name() == "blocks") {
+    if (whole && objective_.engine_name() == "blocks") {
       const double before = value_with(state.metric);
       if (value_with(metric) <= before) return;
     }
@@ -138,6 +140,7 @@ class Learner {
     ++state.doublings;
     state.stage = Stage::climb;
     state.gain_on_batch = 0;
+    state.climb.damping = 2 * state.climb.damping + 1;
     state.climb.secants.resize(0, 0);
     state.climb.steps = state.proposal = state.cycles = 0;
     state.kept_before = static_cast<int>(state.kept.size());
@@ -147,10 +150,10 @@ class Learner {
     const ProcessFamily family = family_of(state.best);
     objective_.settle(state.batch, state.metric, family, state.best.parameters);
     const bool cheap = static_cast<double>(layout_.values) * static_cast<double>(family.free().size()) < kCheapWork;
-    const Situation situation{comm_,    layout_,        settings_,
-                              summary_, objective_,     state.best,
-                              family,   state.climb,    schedule_.may_be_last(state.batch),
-                              cheap,    averages(state)};
+    const Situation situation{comm_,    layout_,         settings_,
+                              summary_, objective_,      state.best,
+                              family,   state.climb,     schedule_.may_be_last(state.batch),
+                              cheap,    averages(state), schedule_.price_of_terms(state)};
     while (!state.trial && state.proposal < std::ssize(proposals())) {
       state.trial = proposals()[state.proposal](situation);
       if (!state.trial) ++state.proposal;
@@ -185,6 +188,7 @@ class Learner {
     const bool first = trial.climb.steps == 0;
     if (first) {
       trial.climb.rows = std::max(trial.climb.rows, state.climb.rows);
+      trial.climb.damping = state.climb.damping;
       trial.rival = objective_.at(incumbent, {state.best.parameters}).value;
       if (const std::vector<Index> removed = incumbent.places_beyond(family); !removed.empty()) {
         trial.rival -=

@@ -57,6 +57,8 @@ Precision::Precision(const Communicator& comm, const RowMatrix& scores, Groups g
 }
 
 void Precision::damp(double damping) {
+  if (damping == damping_) return;
+  damping_ = damping;
   factors_.clear();
   for (const Matrix& information : information_) factors_.push_back(factor_of(information, damping));
 }

@@ -36,6 +36,7 @@ class Precision {
 
  private:
   Index size_;
+  double damping_ = -1;
   Groups groups_;
   std::vector<Matrix> information_, factors_;  // lower triangles
   Vector determined_;

@@ -14,13 +14,19 @@ constexpr double kLeastImprovement = 1e-3;  // in nats a value
 
 Schedule::Schedule(const Layout& layout, const ModelSettings& settings)
     : most_(most_values_to_learn_from(layout.values, settings.learn_from)),
-      least_(settings.learn_from == "auto" ? std::min(most_, kAlwaysUsed) : most_) {}
+      least_(settings.learn_from == "auto" ? std::min(most_, kAlwaysUsed) : most_),
+      terms_cost_(settings.learn_from == "auto" && layout.axes > 1 && !layout.on_lattice()) {}
 
 Index Schedule::first_batch(const ProcessFamily& family) const {
   return rounded_up(std::max(kFirstBatch, kValuesPerParameter * std::ssize(family.free())));
 }
 
 Index Schedule::next_batch(Index batch) const { return rounded_up(2 * batch); }
+
+double Schedule::price_of_terms(const State& state) const {
+  if (!terms_cost_) return 0;
+  return state.doublings > 2 ? HUGE_VAL : kLeastImprovement * static_cast<double>(state.climb.values);
+}
 
 // Half of a doubled batch is fresh. If the old parameters were right, fitting them to it again would gain d / 2 nats.
 bool Schedule::is_last(const State& state) const {

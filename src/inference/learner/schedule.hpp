@@ -20,6 +20,9 @@ class Schedule {
   [[nodiscard]] double tolerance(const State& state) const {
     return may_be_last(state.batch) ? 0 : (searches(state) ? 0.1 : 0.5);
   }
+  /// Off a lattice, on several axes, a line or a filter about doubles the cost of a pass. Under `auto` it must gain as
+  /// much as a doubling of the batch must: this, in nats. Infinite once a smaller batch would have shown such a gain.
+  [[nodiscard]] double price_of_terms(const State& state) const;
   /// After the search.
   [[nodiscard]] bool is_last(const State& state) const;
   /// A rough estimate.
@@ -29,6 +32,7 @@ class Schedule {
   [[nodiscard]] Index rounded_up(Index batch) const { return 3 * batch > 2 * most_ ? most_ : batch; }
 
   Index most_, least_;
+  bool terms_cost_;
 };
 
 }  // namespace ggpcm::learner

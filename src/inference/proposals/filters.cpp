@@ -30,6 +30,7 @@ std::optional<Trial> propose_filters(const Situation& fit) {
   if (!fit.settings.kernel.filter_points.empty()) {
     return Trial{fit.changed(std::move(structure)), "the filters that --filter-points asks for", -HUGE_VAL};
   }
+  if (std::isinf(fit.price)) return std::nullopt;
   const ProcessFamily whole(fit.settings, fit.layout, structure);
   const Vector& parameters = fit.best.parameters;
   const Index rows = score_rows(directions_with_filters(fit.climb, fit.family, whole), whole);
@@ -39,11 +40,12 @@ std::optional<Trial> propose_filters(const Situation& fit) {
   std::erase_if(structure.filtered, [&](int term) {
     if (std::ranges::count(fit.best.structure.filtered, term) > 0) return false;
     const double gain = gain_of_freeing(precision, mode, whole.places_of(term, Role::filter));
-    return gain < fit.climb.tolerance();
+    return gain < std::max(fit.climb.tolerance(), fit.price);
   });
   const std::size_t added = structure.filtered.size() - fit.best.structure.filtered.size();
   if (added == 0) return std::nullopt;
-  Trial trial{fit.changed(structure), added == 1 ? "a filter" : std::to_string(added) + " filters"};
+  Trial trial{fit.changed(structure), added == 1 ? "a filter" : std::to_string(added) + " filters",
+              static_cast<double>(added) * fit.price};
   const ProcessFamily family(fit.settings, fit.layout, structure);
   trial.climb.rows = score_rows(directions_with_filters(fit.climb, fit.family, family), family);
   return trial;

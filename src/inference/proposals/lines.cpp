@@ -12,14 +12,14 @@ bool is_drift(const SpectralLine& line) { return line.frequency.isZero(0); }
 
 bool has_room_for_a_line(const Situation& fit) {
   const auto& lines = fit.best.structure.lines;
-  return find_kernel(fit.settings.kernel.name).takes_lines &&
+  return find_kernel(fit.settings.kernel.name).takes_lines && std::isfinite(fit.price) &&
          std::ssize(lines) - std::ranges::count_if(lines, is_drift) < fit.settings.kernel.max_carriers;
 }
 
 Trial with_line(const Situation& fit, const FoundLine& found, std::string description) {
   Structure structure = fit.best.structure;
   structure.lines.push_back(found.line);
-  return {fit.changed(std::move(structure)), std::move(description), found.log_places, false};
+  return {fit.changed(std::move(structure)), std::move(description), found.log_places + fit.price, false};
 }
 
 std::optional<Trial> with_tone(const Situation& fit, const std::optional<Covariance>& part) {
@@ -49,7 +49,7 @@ Vector fitted_frequency(const Term& term, const SpectralLine& line, int outputs)
 std::optional<Trial> propose_peak(const Situation& fit) {
   if (!has_room_for_a_line(fit)) return std::nullopt;
   const auto found = find_spectral_line(fit.comm, fit.objective.blocks(), fit.layout, fit.process(), fit.climb.values);
-  if (!found) return std::nullopt;
+  if (!found || found->gain < fit.price) return std::nullopt;
   return with_line(fit, *found, "a spectral line");
 }
 

@@ -23,6 +23,7 @@ struct Situation {
   bool last_batch;  ///< whether no more data may follow
   bool cheap;       ///< whether trials cost so little that long shots are worth taking
   bool averages;    ///< whether the fit will end by averaging over its posterior
+  double price;     ///< what a line or a filter must gain to be worth its time, in nats
 
   [[nodiscard]] Process process() const { return family.at(best.parameters); }
   /// With another structure, and the parameters that it adds at their start.

@@ -47,7 +47,8 @@ std::optional<Trial> propose_noise_for_short_rung(const Situation& fit) {
   return trial;
 }
 
-// An idle rung has under a tenth of the variance of the noise and the shorter rungs.
+// An idle rung has under a tenth of the variance of the noise and the shorter rungs. Where the posterior is wide, the
+// mode is no guide to that.
 std::optional<Trial> propose_no_idle_rung(const Situation& fit) {
   const std::vector<int> rungs = removable_rungs(fit);
   const Process process = fit.process();
@@ -61,7 +62,7 @@ std::optional<Trial> propose_no_idle_rung(const Situation& fit) {
     }
     shorter += variances;
   }
-  if (!idlest) return std::nullopt;
+  if (!idlest || fit.averages) return std::nullopt;
   return Trial{.candidate = without(fit, *idlest), .description = "one rung less"};
 }
 

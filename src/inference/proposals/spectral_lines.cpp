@@ -206,18 +206,19 @@ std::optional<FoundLine> find_spectral_line(const Communicator& comm, BlocksEngi
   const std::vector<GridShape> boxes = trial_boxes(layout, bins);
   if (boxes.empty()) return std::nullopt;
   const Periodogram periodogram = residual_periodogram(comm, engine, layout, process, bins, values);
-  Matrix found = Matrix::Zero(std::ssize(boxes), 3);
+  Matrix found = Matrix::Zero(std::ssize(boxes), 4);
   for (Index k = comm.rank(); k < found.rows(); k += comm.size()) {
     const Peak peak = highest_peak(periodogram, bins, boxes[k]);
     // The ladder can follow a broad peak in part, so a sharp one of like gain comes first.
     const auto sharpness = 1 / std::sqrt(std::ranges::min(boxes[k]));
-    found.row(k) << sharpness * (peak.gain - log_places(bins, boxes[k]) - 1), peak.ratio, static_cast<double>(peak.bin);
+    found.row(k) << sharpness * (peak.gain - log_places(bins, boxes[k]) - 1), peak.ratio, static_cast<double>(peak.bin),
+        peak.gain;
   }
   comm.sum_in_place(elements(found));
   Index k = 0;
   if (!(found.col(0).maxCoeff(&k) > 0)) return std::nullopt;
   return FoundLine{line_at({found(k, 0), found(k, 1), std::lround(found(k, 2)), boxes[k]}, bins, layout, process),
-                   log_places(bins, boxes[k])};
+                   log_places(bins, boxes[k]), found(k, 3)};
 }
 
 }  // namespace ggpcm::learner

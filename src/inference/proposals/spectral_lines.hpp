@@ -11,6 +11,7 @@ namespace ggpcm::learner {
 struct FoundLine {
   SpectralLine line;
   double log_places = 0;  ///< the logarithm of how many frequencies it was the best of
+  double gain = 0;        ///< a rough forecast, in nats, if there is one
 };
 
 /// The peak that stands highest above its surroundings, unless chance explains it. The periodogram is of about so many
