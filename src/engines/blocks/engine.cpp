@@ -146,13 +146,15 @@ BlockSettings block_settings_for(const Layout& layout, BlockSettings settings) {
 
 double blocks_bytes_per_rank(const Layout& layout, int ranks) {
   constexpr double kLibraries = 3.5e7;
+  const double lags = std::min(2e7, 2e3 * static_cast<double>(layout.values));  // that a Gram or a table remembers
   // The data, and while they are sorted two copies and their keys. Tiles hold each value about five times more.
   const double row = 8.0 * (layout.axes + 4 + layout.covariates);
   const double tiles = layout.on_lattice() ? 48.0 * (1 + layout.covariates) : 0;
   // The matrices of one system: about ten for tiles with gaps, and fewer but larger ones to predict in a gap.
   const BlockSettings settings = block_settings_for(layout, {});
   const double order = std::min(static_cast<double>(layout.values), 1.3 * (settings.neighbours + settings.block_size));
-  return kLibraries + static_cast<double>(layout.values) / ranks * (3 * row + 32 + tiles) + 8 * 12 * order * order;
+  return kLibraries + lags + static_cast<double>(layout.values) / ranks * (3 * row + 32 + tiles) +
+         8 * 12 * order * order;
 }
 
 std::unique_ptr<BlocksEngine> make_blocks_engine(const Communicator& comm, Log& log, const Observations& data,
