@@ -10,7 +10,7 @@ packages=(g++ cmake ninja-build ccache pkg-config libopenmpi-dev openmpi-bin lib
 packages+=(libudunits2-dev liblzf-dev)
 if [[ $level != build ]]; then
   packages+=(python3-pytest python3-numpy python3-scipy python3-matplotlib python3-h5py python3-netcdf4 python3-xarray
-    python3-pandas python3-tables)
+    python3-pandas python3-tables bsdutils)
 fi
 if [[ $level == lint || $level == tools ]]; then
   packages+=(git clang-16 clang-format-16 clang-tidy-16 libclang-rt-16-dev shellcheck python3-venv)

@@ -64,7 +64,11 @@ def integrated_walk(ggpcm: Command, seed: int, flags: list[str]) -> Row:
     table = series(t, walk + 5 * random.normal(size=len(t)))
     report = fit_and_score(ggpcm, flags, table[:300], table[300:])
     expected = np.sqrt(np.mean(np.arange(1, 76) ** 3 / 3))
-    return {"coverage": report["coverage"], "relative_rmse": report["rmse"] / expected, "density": report["log_density"]}
+    return {
+        "coverage": report["coverage"],
+        "relative_rmse": report["rmse"] / expected,
+        "density": report["log_density"],
+    }
 
 
 def three_peaks(ggpcm: Command, seed: int, flags: list[str]) -> Row:

@@ -19,4 +19,5 @@ DATA_SETS = {
     "kaust2021_rough": DataSet("x,y", "rmse"),
     "heaton_satellite": DataSet("lon,lat", "rmse"),
     "argo2016": DataSet("lon,lat,day", "rmse", ("--lonlat",)),
+    "pm10_germany2005": DataSet("x,y,day", "rmse"),
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Simulates pairs of series with a known spectrum, and measures how well the default kernel recovers it.
+"""Simulates series and fields with a known spectrum, and measures how well the default kernel recovers it.
 
 Flags that this script does not know go to `ggpcm fit`.
 """
@@ -11,7 +11,7 @@ from harness import Command, command_for, make_parser
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
-POINTS, PEAK, RADIUS, DELAY, NOISE_SD = 1500, 0.08, 0.9, 7, 0.1
+POINTS, PEAK, RADIUS, DELAY, SHARED, NOISE_SD = 1500, 0.08, 0.9, 7, 0.9, 0.1
 
 
 def resonator(frequency: Array) -> NDArray[np.complex128]:
@@ -25,7 +25,7 @@ def resonant_pair(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, floa
     random = np.random.default_rng(seed)
     gain = resonator(np.fft.rfftfreq(4 * POINTS, 1.0).astype(float))
     first, other = np.fft.irfft(gain * np.fft.rfft(random.normal(size=(2, 4 * POINTS))))
-    series = np.stack([first, 0.9 * np.roll(first, DELAY) + np.sqrt(1 - 0.9**2) * other])[:, :POINTS]
+    series = np.stack([first, SHARED * np.roll(first, DELAY) + np.sqrt(1 - SHARED**2) * other])[:, :POINTS]
     series += NOISE_SD * random.normal(size=series.shape)
     data, model, kernel = (ggpcm.folder / name for name in ("pair.csv", "pair.h5", "kernel.h5"))
     pd.DataFrame({"t": np.arange(POINTS), "a": series[0], "b": series[1]}).to_csv(data, index=False)
@@ -36,11 +36,13 @@ def resonant_pair(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, floa
         truth = np.abs(resonator(frequency))[:, None] ** 2
         seen = truth[:, 0] > 2 * NOISE_SD**2  # below the noise, no method can tell the spectrum
         inside = (learned["psd_lower"].to_numpy() <= truth) & (truth <= learned["psd_upper"].to_numpy())
+        coherent = (learned["coherence_lower"] <= SHARED**2) & (learned["coherence_upper"] >= SHARED**2)
         at_peak = learned["phase"].to_numpy()[np.argmin(np.abs(frequency - PEAK)), 0, 1]
         return {
             "phase_error": float(abs(np.angle(np.exp(1j * (at_peak - 2 * np.pi * PEAK * DELAY))))),
             "log_psd_rms": float(np.sqrt(np.mean(np.log(learned["psd"].to_numpy() / truth)[seen] ** 2))),
             "band_coverage": float(inside[seen].mean()),
+            "coherence_coverage": float(coherent.to_numpy()[seen, 0, 1].mean()),
             "delay": float(learned["delay"].to_numpy().ravel()[1]),
             "free_energy": fit["free_energy"],
             "fit_s": fit["wall"],
@@ -64,13 +66,46 @@ def matern_pair(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, float]
     return {"rmse_over_icm": errors[0] / errors[1]}
 
 
+def field_spectrum(x: Array, y: Array) -> Array:
+    """Of a rotated, anisotropic Matern field of smoothness 1 on a lattice of unit step, up to half a cycle a step."""
+    return np.asarray(60 / (1 + (24 * (0.8 * x + 0.6 * y)) ** 2 + (12 * (0.8 * y - 0.6 * x)) ** 2) ** 2)
+
+
+def growing_field(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, float]:
+    """The rms error of the learned log spectrum, noise included, from ever larger squares of one field."""
+    random = np.random.default_rng(seed)
+    waves = np.fft.fftfreq(1200, 1.0).astype(float)
+    gain = np.sqrt(field_spectrum(waves[:, None], waves[None, :]))
+    field = np.fft.ifft2(gain * np.fft.fft2(random.normal(size=gain.shape))).real
+    field += NOISE_SD * random.normal(size=field.shape)
+    data, model, kernel = (ggpcm.folder / name for name in ("field.nc", "field.h5", "kernel.h5"))
+    errors = {}
+    for side in (100, 316, 1000):
+        axis = np.arange(float(side))
+        xr.Dataset({"f": (("x", "y"), field[:side, :side])}, {"x": axis, "y": axis}).to_netcdf(data)
+        fit = ggpcm("fit", data, "--learn-from", "all", "-o", model, *flags)
+        ggpcm("kernel", model, "--frequencies", "x=-1.5:1.48:0.02,y=-1.5:1.48:0.02", "-o", kernel)
+        with xr.open_dataset(kernel, decode_timedelta=False) as learned:
+            aliased = learned["psd"].to_numpy().reshape(3, 50, 3, 50).sum(axis=(0, 2))  # as the lattice sees it
+        seen = np.arange(-25, 25) * 0.02
+        ratio = (aliased + fit["noise_sd"]["f"] ** 2) / (field_spectrum(seen[:, None], seen) + NOISE_SD**2)
+        errors[f"error_{side}"] = float(np.sqrt(np.mean(np.log(ratio) ** 2)))
+        errors[f"fit_s_{side}"] = fit["wall"]
+    return errors
+
+
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=50)
     parser.add_argument("--matern-seeds", type=int, default=5)
+    parser.add_argument("--field-seeds", type=int, default=3)
     options, flags = parser.parse_known_args()
     with command_for(options) as ggpcm:
-        for experiment, seeds in ((resonant_pair, options.seeds), (matern_pair, options.matern_seeds)):
+        for experiment, seeds in (
+            (resonant_pair, options.seeds),
+            (matern_pair, options.matern_seeds),
+            (growing_field, options.field_seeds),
+        ):
             if seeds:
                 results = pd.DataFrame(experiment(ggpcm, seed, flags) for seed in range(seeds))
                 print(results.agg(["mean", "min", "max"]).round(3).to_string())

@@ -102,6 +102,7 @@ std::vector<int> Scaling::modelled_outputs() const {
   for (const OutputScale& output : outputs) {
     if (output.slot >= 0) columns.push_back(output.column);
   }
+  std::ranges::sort(columns, {}, [&](int column) { return outputs[column].slot; });
   return columns;
 }
 

@@ -33,8 +33,7 @@ std::vector<std::string> changed_settings(const ModelOptions& before, const Mode
 }
 
 /// The checkpoint's progress, if it belongs to this model.
-FitResult resume_from(const Communicator& comm, const std::string& path, const SavedModel& model) {
-  SavedModel saved = read_model(comm, path);
+FitResult resume_from(SavedModel saved, const std::string& path, const SavedModel& model) {
   const std::string remedy = "delete it or leave out --resume to start afresh";
   if (saved.fingerprint != model.fingerprint) {
     throw InputError(fmt::format("the checkpoint '{}' was made from other data; {}", path, remedy));
@@ -71,7 +70,12 @@ FitSummary summarise(const SavedModel& model) {
 
 FitSummary run_fit(const Communicator& comm, Log& log, const FitOptions& options) {
   const OutputClaim claim = claim_model_file(comm, log, options);
-  Training training = read_training(comm, log, options.data, options.model, options.embed_limit_mib * (1 << 20));
+  const std::string checkpoint = checkpoint_path(options.output);
+  const bool resuming = options.batch.resume && file_exists(comm, checkpoint);
+  std::optional<SavedModel> earlier;
+  if (resuming || !options.start.empty()) earlier = read_model(comm, resuming ? checkpoint : options.start);
+  Training training = read_training(comm, log, options.data, options.model, options.embed_limit_mib * (1 << 20),
+                                    earlier ? &*earlier : nullptr);
   SavedModel& model = training.model;
   check_prediction_names(log, model);
   const Table* embedded = training.table ? &*training.table : nullptr;
@@ -79,13 +83,16 @@ FitSummary run_fit(const Communicator& comm, Log& log, const FitOptions& options
   const FitPlan plan = plan_fit(model.layout, settings, comm.size());
   check_memory(plan, memory_allowed(comm, options.max_memory_gib));
 
-  const std::string checkpoint = checkpoint_path(options.output);
   FitResult start;
-  if (!options.batch.resume) claim.clear_checkpoint();
-  if (options.batch.resume && file_exists(comm, checkpoint)) {
-    start = resume_from(comm, checkpoint, model);
+  FitControl control;
+  if (resuming) {
+    start = resume_from(std::move(*earlier), checkpoint, model);
+    control.resume = start.state;
     log.note(fmt::format("resuming from iteration {}", start.iterations));
+  } else if (earlier) {
+    control.start = warm_start_from(std::move(*earlier), options.start, model);
   }
+  if (!options.batch.resume) claim.clear_checkpoint();
   for (const std::string& line : plan.description) log.note(line);
 
   Pacer pacer(comm, options.batch);
@@ -94,8 +101,7 @@ FitSummary run_fit(const Communicator& comm, Log& log, const FitOptions& options
     write_model(comm, checkpoint, model, embedded);
   };
   FitProgress progress(log, pacer, model.scaling.log_jacobian);
-  FitControl control{.resume = start.state, .interrupted = [&] { return progress.must_give_up_step(); }};
-  if (!options.start.empty() && start.state.empty()) control.start = read_warm_start(comm, options.start, model);
+  control.interrupted = [&] { return progress.must_give_up_step(); };
   bool saved = false;
   control.observer = [&](const Step& step) {
     progress.show(step);

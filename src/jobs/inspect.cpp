@@ -6,6 +6,7 @@
 #include "ggpcm/jobs/resources.hpp"
 #include "io/text/dates.hpp"
 #include "jobs/training.hpp"
+#include "jobs/working_order.hpp"
 
 namespace ggpcm {
 namespace {
@@ -36,7 +37,9 @@ void describe_data(const SavedModel& model, Sentences& lines) {
                                 schema.inputs[scaling.longitude].name, schema.inputs[scaling.latitude].name,
                                 model.layout.spacing[0] * scaling.axes[0].scale));
   }
-  for (int a = scaling.sphere() ? 3 : 0; a < model.layout.axes; ++a) lines.push_back(describe_axis(model, a));
+  for (const int a : axes_in_file_order(scaling)) {
+    if (scaling.axes[a].column >= 0) lines.push_back(describe_axis(model, a));
+  }
   for (const OutputScale& output : scaling.outputs) {
     lines.push_back(fmt::format("  output {}: {} values, mean {:.6g}, spread {:.4g}{}",
                                 schema.outputs[output.column].name, output.count, output.mean, output.scale,

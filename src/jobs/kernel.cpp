@@ -10,6 +10,7 @@
 #include "jobs/kernel_file.hpp"
 #include "jobs/paths.hpp"
 #include "jobs/text.hpp"
+#include "jobs/working_order.hpp"
 
 namespace ggpcm {
 namespace {
@@ -56,16 +57,11 @@ class KernelJob {
         axes_(model.scaling, model.schema, model.layout, KernelAxes::Use::streamed),
         lags_(axes_.lags(options.lags, ensemble_.draws.front())),
         frequencies_(axes_.frequencies(options.frequencies)),
-        summary_{names_of(axes_.inputs()), {}, lags_.points.rows(), frequencies_.points.rows()},
-        scales_(model.layout.outputs) {
-    for (const int output : model.scaling.modelled_outputs()) {
-      scales_[std::ssize(summary_.outputs)] = model.scaling.outputs[output].scale;
-      summary_.outputs.push_back(model.schema.outputs[output].name);
-    }
-  }
+        order_(model.scaling, model.schema),
+        summary_{names_of(axes_.inputs()), order_.names, lags_.points.rows(), frequencies_.points.rows()} {}
 
   KernelFileSummary write(Log& log, const std::string& path) {
-    KernelFile file(comm_, path, scales_.size());
+    KernelFile file(comm_, path, order_.scales.size());
     lay_out(file);
     Band delay;
     comm_.together([&] {
@@ -77,7 +73,7 @@ class KernelJob {
     if ((longest > 0 && delay.estimate.array().abs().rowwise().maxCoeff() > longest).any()) {
       log.warn("a cross-covariance peaks beyond the lags, so its delay is wrong; give longer --lags");
     }
-    delay = delay_in_data_units(axes_, delay);
+    delay = delay_in_data_units(axes_, ordered(delay));
     comm_.together([&] {
       if (comm_.is_root()) file.write_band("delay", 0, delay);
     });
@@ -87,6 +83,10 @@ class KernelJob {
   }
 
  private:
+  [[nodiscard]] Band ordered(const Band& band) const {
+    return {order_.columns(band.estimate), order_.columns(band.lower), order_.columns(band.upper)};
+  }
+
   void lay_out(KernelFile& file) const {
     const auto add_labels = [&](const std::string& name, const std::vector<std::string>& labels) {
       file.add({name, {name}, {std::ssize(labels)}, {}, labels});
@@ -113,18 +113,18 @@ class KernelJob {
   }
 
   void write_tables(const KernelFile& file) const {
-    const Vector pair_scales = (scales_ * scales_.transpose()).reshaped();
+    const Vector pair_scales = (order_.scales * order_.scales.transpose()).reshaped();
     const Vector pair_densities = pair_scales * axes_.density_factor();
     for_each_chunk(comm_, lags_.points, pair_scales.size(), [&](Index first, const Matrix& lags) {
-      file.write_band("covariance", first, summarise_covariance(ensemble_, lags), pair_scales);
+      file.write_band("covariance", first, ordered(summarise_covariance(ensemble_, lags)), pair_scales);
     });
     for_each_chunk(comm_, frequencies_.points, pair_scales.size(), [&](Index first, const Matrix& frequencies) {
       const KernelSummary part = summarise_spectrum(ensemble_, frequencies);
-      file.write("cross_spectrum_real", first, part.cross_spectrum.real(), pair_densities);
-      file.write("cross_spectrum_imag", first, part.cross_spectrum.imag(), pair_densities);
-      file.write_band("psd", first, part.psd, scales_.cwiseAbs2() * axes_.density_factor());
-      file.write_band("coherence", first, part.coherence);
-      file.write_band("phase", first, part.phase);
+      file.write("cross_spectrum_real", first, order_.columns(part.cross_spectrum.real()), pair_densities);
+      file.write("cross_spectrum_imag", first, order_.columns(part.cross_spectrum.imag()), pair_densities);
+      file.write_band("psd", first, ordered(part.psd), order_.scales.cwiseAbs2() * axes_.density_factor());
+      file.write_band("coherence", first, ordered(part.coherence));
+      file.write_band("phase", first, ordered(part.phase));
     });
   }
 
@@ -133,8 +133,8 @@ class KernelJob {
   KernelEnsemble ensemble_;
   KernelAxes axes_;
   KernelGrid lags_, frequencies_;
+  FileOrder order_;
   KernelFileSummary summary_;
-  Vector scales_;  // of the outputs
 };
 
 }  // namespace

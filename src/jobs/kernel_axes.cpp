@@ -7,6 +7,7 @@
 #include "ggpcm/jobs/places.hpp"
 #include "io/cf/time_units.hpp"
 #include "jobs/text.hpp"
+#include "jobs/working_order.hpp"
 
 namespace ggpcm {
 namespace {
@@ -43,7 +44,7 @@ KernelAxes::KernelAxes(const Scaling& scaling, const Schema& schema, const Layou
     directions_.topLeftCorner(3, 2) =
         tangent_plane({scaling.axes[0].centre, scaling.axes[1].centre, scaling.axes[2].centre});
   }
-  for (int a = 0; a < layout.axes; ++a) {
+  for (const int a : axes_in_file_order(scaling)) {
     const Scaled& axis = scaling.axes[a];
     scales_[a] = axis.scale;
     if (axis.column < 0) continue;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 namespace ggpcm {
@@ -22,6 +23,9 @@ void form_to_working(const char* flag, Matrix& form, const Scaling& scaling, con
   if (form.rows() != inputs || form.cols() != inputs) {
     throw InputError(fmt::format("--{0} is {1} x {2}, but must be {3} x {3}", flag, form.rows(), form.cols(), inputs));
   }
+  std::vector<int> columns(inputs);
+  std::ranges::transform(scaling.axes, columns.begin(), &Scaled::column);
+  form = form(columns, columns).eval();
   for (Index a = 0; a < inputs; ++a) {
     form.row(a) *= scaling.axes[a].scale;
     form.col(a) *= scaling.axes[a].scale;

@@ -4,6 +4,7 @@
 
 #include "jobs/kernel_axes.hpp"
 #include "jobs/sample_source.hpp"
+#include "jobs/working_order.hpp"
 
 namespace ggpcm {
 namespace {
@@ -44,12 +45,9 @@ NamedArray numbered(const std::string& name, Index count) {
 
 std::vector<NamedArray> kernel_arrays(const SampleOptions& options, SampleSource& source) {
   const Index n = source.layout.outputs;
-  Vector size(n);
-  std::vector<std::string> names;
-  for (const int column : source.scaling.modelled_outputs()) {
-    size[std::ssize(names)] = source.scaling.outputs[column].scale;
-    names.push_back(source.schema.outputs[column].name);
-  }
+  const FileOrder order(source.scaling, source.schema);
+  const Vector& size = order.scales;
+  const std::vector<std::string>& names = order.names;
   const Vector products = (size * size.transpose()).reshaped();
   const Index excitations = source.filters(0, Matrix::Zero(1, source.layout.axes)).cols() / n;
   const KernelAxes axes(source.scaling, source.schema, source.layout);
@@ -65,15 +63,16 @@ std::vector<NamedArray> kernel_arrays(const SampleOptions& options, SampleSource
     const Matrix filters = source.filters(which, lags.points) / std::sqrt(axes.density_factor());
     RowMatrix by_output(filters.rows(), filters.cols());
     for (Index column = 0; column < filters.cols(); ++column)
-      by_output.col(column % n * excitations + column / n) = size[column % n] * filters.col(column);
+      by_output.col(column % n * excitations + column / n) =
+          size[column % n] * filters.col(column / n * n + order.slots[column % n]);
     append(filter, by_output);
     if (!source.stationary) continue;
     const Covariance kernel = source.kernel(which);
-    append(covariance, kernel.values(lags.points) * products.asDiagonal());
+    append(covariance, order.columns(kernel.values(lags.points)) * products.asDiagonal());
     const ComplexMatrix spectrum = kernel.spectrum(frequencies.points);
-    const Matrix even = axes.density_factor() * spectrum.real() * products.asDiagonal();
+    const Matrix even = axes.density_factor() * order.columns(spectrum.real()) * products.asDiagonal();
     append(real, even);
-    append(imaginary, axes.density_factor() * spectrum.imag() * products.asDiagonal());
+    append(imaginary, axes.density_factor() * order.columns(spectrum.imag()) * products.asDiagonal());
     append(psd, even(Eigen::all, Eigen::seqN(0, n, n + 1)));
   }
 

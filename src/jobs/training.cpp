@@ -11,6 +11,7 @@
 #include "io/rows/stamps.hpp"
 #include "jobs/early_checks.hpp"
 #include "jobs/paths.hpp"
+#include "jobs/working_order.hpp"
 
 namespace ggpcm {
 namespace {
@@ -29,7 +30,7 @@ DataSource as_first_read(DataSource source, const Schema& schema) {
 }  // namespace
 
 Training read_training(const Communicator& comm, Log& log, const DataSource& source, const ModelOptions& options,
-                       double keep_bytes) {
+                       double keep_bytes, const SavedModel* earlier) {
   if (source.path.empty()) throw InputError("name the data file");
   options.check();
   check_kernel_draws(options.settings.kernel_draws);
@@ -65,6 +66,7 @@ Training read_training(const Communicator& comm, Log& log, const DataSource& sou
     io::align_stamps(comm, log, table);
     model.schema = table.schema;
     model.scaling = measure_scaling(comm, log, table, options.scaling_options());
+    order_by_name(model.scaling, model.schema, earlier);
     check_lengths(model.working_settings().kernel);
     model.fingerprint = fingerprint(comm, table);
     training.data = model.scaling.observations(comm, table);

@@ -16,8 +16,10 @@ struct Training {
 };
 
 /// Reads, scales and lays out the data. The table is freed unless it takes at most `keep_bytes` on all ranks together.
+/// The working columns are in the order of an `earlier` model that is to be continued.
 [[nodiscard]] Training read_training(const Communicator& comm, Log& log, const DataSource& source,
-                                     const ModelOptions& options, double keep_bytes = 0);
+                                     const ModelOptions& options, double keep_bytes = 0,
+                                     const SavedModel* earlier = nullptr);
 
 /// Where the file `data` would be in the folder of the file `model`. Not collective.
 [[nodiscard]] std::string beside_model(const std::string& model, const std::string& data);

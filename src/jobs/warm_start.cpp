@@ -1,19 +1,15 @@
 #include "jobs/warm_start.hpp"
 
 #include <fmt/format.h>
+#include "jobs/working_order.hpp"
 
 namespace ggpcm {
 namespace {
 
 /// What must agree for one model's parameters to mean much the same in another.
 std::map<std::string, std::string> defining_facts(const SavedModel& model) {
-  std::vector<std::string> inputs, outputs;
-  inputs.reserve(model.layout.axes);
-  for (int a = 0; a < model.layout.axes; ++a) inputs.push_back(model.schema.inputs[model.scaling.input_of(a)].name);
-  inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
-  for (const int column : model.scaling.modelled_outputs()) outputs.push_back(model.schema.outputs[column].name);
-  return {{"inputs", fmt::format("{}", fmt::join(inputs, ","))},
-          {"outputs", fmt::format("{}", fmt::join(outputs, ","))},
+  return {{"inputs", fmt::format("{}", fmt::join(axis_names(model.scaling, model.schema), ","))},
+          {"outputs", fmt::format("{}", fmt::join(output_names(model.scaling, model.schema), ","))},
           {"kernel", model.options.settings.kernel.name},
           {"log", model.options.log ? "on" : "off"},
           {"lonlat", model.options.lonlat ? "on" : "off"}};
@@ -21,8 +17,7 @@ std::map<std::string, std::string> defining_facts(const SavedModel& model) {
 
 }  // namespace
 
-WarmStart read_warm_start(const Communicator& comm, const std::string& path, const SavedModel& model) {
-  SavedModel earlier = read_model(comm, path);
+WarmStart warm_start_from(SavedModel earlier, const std::string& path, const SavedModel& model) {
   if (earlier.options.settings.method == "mean-field") {
     throw InputError(fmt::format("--start: '{}' was fitted by mean-field; give a structured or map model", path));
   }

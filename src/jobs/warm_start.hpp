@@ -4,8 +4,7 @@
 
 namespace ggpcm {
 
-/// The model at `path`, as a start for `model`. Throws InputError unless it has the same kernel and columns.
-/// Collective.
-[[nodiscard]] WarmStart read_warm_start(const Communicator& comm, const std::string& path, const SavedModel& model);
+/// The model read from `path`, as a start for `model`. Throws InputError unless it has the same kernel and columns.
+[[nodiscard]] WarmStart warm_start_from(SavedModel earlier, const std::string& path, const SavedModel& model);
 
 }  // namespace ggpcm

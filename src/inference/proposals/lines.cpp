@@ -97,8 +97,9 @@ std::optional<Trial> propose_drift(const Situation& fit) {
   const Matrix far = covariance.values(Matrix::Constant(1, 1, extent / 4));
   if (far.reshaped(fit.layout.outputs, fit.layout.outputs).trace() < variance / 2) return std::nullopt;
 
+  // The longest rung may stretch to twice the extent, and the drift stands where the next would.
   // A bump of length L varies over the record by about (extent / L)^2 / 12 of its variance, which is to be the data's.
-  const double length = 2 * extent, drift_variance = 12 * std::pow(length / extent, 2);
+  const double length = 7 * extent, drift_variance = 12 * std::pow(length / extent, 2);
   // The outputs were centred on their own means, so the wide prior of the drift's offset is no fault of the drift.
   const double refund = fit.layout.outputs * std::log1p(drift_variance) / 2;
   return with_line(fit, {{Vector::Zero(1), Vector::Constant(1, length), drift_variance}, -refund}, "a drift");

@@ -1,0 +1,63 @@
+#include "jobs/working_order.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace ggpcm {
+
+void order_by_name(Scaling& scaling, const Schema& schema, const SavedModel* earlier) {
+  using Names = std::vector<std::string>;
+  const auto key = [](const Names& known, const Column& column) {
+    return std::pair(std::ranges::find(known, column.name) - known.begin(), column.name);
+  };
+  const Names axes = earlier != nullptr ? axis_names(earlier->scaling, earlier->schema) : Names();
+  if (!scaling.sphere()) {
+    std::ranges::stable_sort(scaling.axes, {},
+                             [&](const Scaled& axis) { return key(axes, schema.inputs[axis.column]); });
+  }
+  const Names outputs = earlier != nullptr ? output_names(earlier->scaling, earlier->schema) : Names();
+  std::vector<int> columns = scaling.modelled_outputs();
+  std::ranges::stable_sort(columns, {}, [&](int column) { return key(outputs, schema.outputs[column]); });
+  for (int slot = 0; const int column : columns) scaling.outputs[column].slot = slot++;
+}
+
+std::vector<std::string> axis_names(const Scaling& scaling, const Schema& schema) {
+  std::vector<std::string> names;
+  for (int a = scaling.sphere() ? 2 : 0; a < std::ssize(scaling.axes); ++a) {
+    names.push_back(schema.inputs[scaling.input_of(a)].name);
+  }
+  return names;
+}
+
+std::vector<std::string> output_names(const Scaling& scaling, const Schema& schema) {
+  std::vector<std::string> names;
+  for (const int column : scaling.modelled_outputs()) names.push_back(schema.outputs[column].name);
+  return names;
+}
+
+std::vector<int> axes_in_file_order(const Scaling& scaling) {
+  std::vector<int> axes(scaling.axes.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::stable_sort(axes, {}, [&](int a) { return scaling.axes[a].column; });
+  return axes;
+}
+
+FileOrder::FileOrder(const Scaling& scaling, const Schema& schema) : scales(scaling.modelled_outputs().size()) {
+  for (const OutputScale& output : scaling.outputs) {
+    if (output.slot < 0) continue;
+    scales[std::ssize(slots)] = output.scale;
+    slots.push_back(output.slot);
+    names.push_back(schema.outputs[output.column].name);
+  }
+}
+
+Matrix FileOrder::columns(const Matrix& working) const {
+  const Index n = std::ssize(slots);
+  Matrix result(working.rows(), working.cols());
+  for (Index k = 0; k < working.cols(); ++k) {
+    result.col(k) = working.col(working.cols() == n ? slots[k] : slots[k / n] * n + slots[k % n]);
+  }
+  return result;
+}
+
+}  // namespace ggpcm
