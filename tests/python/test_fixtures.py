@@ -39,8 +39,8 @@ def test_a_saved_model_has_the_bands_that_it_had(ggpcm):
 
 
 def test_a_saved_model_starts_a_new_fit(ggpcm):
-    flags = ["--inputs", "hour", "--components", 2, "--filter-points", 3, "--method", "map", "--max-iterations", 1]
-    flags += ["-o", "model.h5"]
-    cold = ggpcm.json("fit", FIXTURES / "every_part.csv", *flags)
-    warm = ggpcm.json("fit", FIXTURES / "every_part.csv", *flags, "--start", FIXTURES / "every_part.h5")
+    fit = ["fit", FIXTURES / "every_part.csv", "--inputs", "hour", "--components", 2, "--filter-points", 3]
+    one_step = ["--max-iterations", 1, "--time-limit", "00:00:00.001", "-o", "model.h5"]
+    cold = ggpcm.json(*fit, *one_step, status=75)
+    warm = ggpcm.json(*fit, *one_step, "--start", FIXTURES / "every_part.h5", status=75)
     assert warm["free_energy"] > cold["free_energy"] + 50

@@ -25,13 +25,15 @@ std::map<std::pair<int, Role>, std::vector<Index>> slices_of(const ProcessFamily
 
 /// A ladder's spectrum ripples between its rungs. Much data would see that, and pull the long rungs down to smooth it,
 /// which leaves none for the gaps. So the ladder is denser beyond kManyValues for each pair of outputs: twice, at a
-/// hundred times that.
+/// hundred times that. A single series always has it twice as dense, since its rungs cost little, and a forecast from
+/// rungs far apart is too sure of itself.
 int rungs_for(const ModelSettings& settings, const Layout& layout, const Structure& plain) {
   constexpr double kManyValues = 1e4, kMostRungs = 16;
   const auto usual = static_cast<double>(ProcessFamily(settings, layout, plain).terms_with(Role::centre).size());
   const auto values = static_cast<double>(most_values_to_learn_from(layout.values, settings.learn_from));
   if (usual == 0 || settings.kernel.components > 0) return 0;
-  const double density = std::clamp(1 + std::log10(values / std::pow(layout.outputs, 2) / kManyValues) / 2, 1.0, 2.0);
+  const double least = layout.axes == 1 && layout.outputs == 1 ? 2 : 1;
+  const double density = std::clamp(1 + std::log10(values / std::pow(layout.outputs, 2) / kManyValues) / 2, least, 2.0);
   return static_cast<int>(std::min(kMostRungs, 1 + std::round((usual - 1) * density)));
 }
 
