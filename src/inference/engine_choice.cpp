@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engines/grid/cost.hpp"
 #include "ggpcm/engines/dense.hpp"
 #include "ggpcm/engines/grid.hpp"
 #include "inference/choices.hpp"
@@ -9,9 +10,38 @@
 namespace ggpcm {
 namespace {
 
+constexpr int kStepsInRound = 6;
+constexpr double kDistinctTiles = 100;  // blocks of a lattice without gaps that do not share a factorisation
+// The grid engine cannot learn scales beyond half the box, and its draws add noise, so it must save much to be chosen.
+constexpr double kGridMargin = 4;
+
 /// The size of the one matrix whose factorisation costs as much as those of all the replicates.
 double dense_size(const Layout& layout) {
   return static_cast<double>(layout.values) / std::pow(layout.replicates, 2.0 / 3);
+}
+
+bool grid_can_use_factors(const Layout& layout, const ModelSettings& settings) {
+  if (!layout.on_lattice() || settings.kernel.name != KernelSettings().name) return false;
+  for (int axis = 0; axis < layout.axes; ++axis) {
+    if (layout.cells(axis) == 1) return false;
+  }
+  return true;
+}
+
+bool is_complete(const Layout& layout) {
+  double entries = layout.outputs * static_cast<double>(layout.replicates);
+  for (int axis = 0; axis < layout.axes; ++axis) entries *= static_cast<double>(layout.cells(axis));
+  return static_cast<double>(layout.values) >= entries;
+}
+
+/// A block with its neighbours.
+double block_order(const Layout& layout, const ModelSettings& settings) {
+  const BlockSettings blocks = block_settings_for(layout, settings.blocks);
+  return blocks.block_size + blocks.neighbours;
+}
+
+double values_to_learn_from(const Layout& layout, const ModelSettings& settings) {
+  return static_cast<double>(most_values_to_learn_from(layout.values, settings.learn_from));
 }
 
 }  // namespace
@@ -21,10 +51,12 @@ std::string engine_for_learning(const Layout& layout, const ModelSettings& setti
   const double kLargestDense = 600;
   const bool everything = most_values_to_learn_from(layout.values, settings.learn_from) == layout.values;
   if (everything && dense_size(layout) <= kLargestDense) return "dense";
-  // Many whole records of moderate length: the grid engine sees them all for less than a subset of blocks costs.
-  const Index cells = layout.axes == 1 && layout.on_lattice() ? layout.cells(0) : 0;
-  const bool whole = layout.values == cells * layout.outputs * layout.replicates;
-  return whole && cells >= 500 && cells <= 20'000 && layout.values >= 50'000 ? "grid" : "blocks";
+  if (!grid_can_use_factors(layout, settings)) return "blocks";
+  const double values = values_to_learn_from(layout, settings), order = block_order(layout, settings);
+  double blocks = values / block_settings_for(layout, settings.blocks).block_size;
+  if (is_complete(layout)) blocks = std::min(blocks, kDistinctTiles);
+  const double blocks_flops = kStepsInRound * blocks * std::pow(order, 3);
+  return kGridMargin * grid::learning_flops(layout, values, kStepsInRound) < blocks_flops ? "grid" : "blocks";
 }
 
 std::string engine_for_predicting(const Layout& layout, const ModelSettings& settings, Index targets) {
@@ -35,7 +67,12 @@ std::string engine_for_predicting(const Layout& layout, const ModelSettings& set
   const double flops =
       each * (each + 2000) * static_cast<double>(targets * layout.outputs) * kernel_draws_for(layout, settings);
   const bool all_are_neighbours = each <= block_settings_for(layout, settings.blocks).neighbours;
-  return dense_size(layout) <= largest_dense && (flops <= most_flops || all_are_neighbours) ? "dense" : "blocks";
+  if (dense_size(layout) <= largest_dense && (flops <= most_flops || all_are_neighbours)) return "dense";
+  if (!grid_can_use_factors(layout, settings) || layout.outputs < grid::kManyToPredict) return "blocks";
+  const int processes = kernel_draws_for(layout, settings);
+  const double order = block_order(layout, settings);
+  const double blocks_flops = processes * static_cast<double>(targets) * order * order * (layout.outputs + order / 3);
+  return grid::prediction_flops(layout, processes) < blocks_flops ? "grid" : "blocks";
 }
 
 int kernel_draws_for(const Layout& layout, const ModelSettings& settings) {

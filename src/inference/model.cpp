@@ -58,10 +58,11 @@ FitPlan plan_fit(const Layout& layout, const ModelSettings& settings, int ranks)
   FitPlan plan{
       .engine = engine,
       .bytes_per_rank = engine_bytes_per_rank(engine, layout, ranks) + learner::precision_bytes(whole, layout, ranks)};
-  plan.description = {fmt::format("kernel {}: {} components, up to {} parameters with noise and trend",
-                                  settings.kernel.name, covariance.terms().size(), whole.free().size()),
-                      fmt::format("learning with the {} engine, predicting with the {} engine", engine,
-                                  engine_for_predicting(layout, settings, 0))};
+  plan.description = {
+      fmt::format("kernel {}: {} components, up to {} parameters with noise and trend", settings.kernel.name,
+                  covariance.terms().size(), whole.free().size()),
+      fmt::format("learning with the {} engine, predicting with the {} engine", engine,
+                  engine_for_predicting(layout, settings, engine == "grid" ? layout.values / layout.outputs : 0))};
   if (engine == "blocks") {
     const BlockSettings blocks = block_settings_for(layout, settings.blocks);
     plan.description.push_back(

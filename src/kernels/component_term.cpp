@@ -98,19 +98,21 @@ class FactoredComponent final : public ComponentTerm {
         parts_(latent.carrier.empty() ? 1 : 2),
         lag_half_width_(latent.half_width),
         latent_(latent_term),
+        latent_reach_(latent_->reach()),
         mixing_(outputs_, latents_),
         heights_(values_of(latent_->coefficients()).head(parts_ * latents_ * latents_ * points())) {
     mixing_.leftCols(latents_ / parts_) = factors().mixing.real();
     if (parts_ == 2) mixing_.rightCols(latents_ / 2) = factors().mixing.imag();
     own_ = scalar_term(std::vector<int>(lag_half_width_.size()), Vector::Unit(parts_, 0));
+    if (parts_ == 2) quadrature_ = scalar_term(std::vector<int>(lag_half_width_.size()), Vector::Unit(2, 1));
+    for (Index part = 0; part < parts_ && points() == 1; ++part) {
+      mixed_heights_[part] = Matrix(heights_of(part).reshaped(latents_, latents_)) * mixing_.transpose();
+    }
   }
 
   void add_values(const ConstMatrixRef& lags, MatrixRef values) const override {
     const Index count = lags.rows();
-    if (factors().delays.size() > 0) {
-      for (int pair = 0; pair < values.cols(); ++pair) add_pair_values(pair, 0, lags, values.col(pair));
-      return;
-    }
+    if (factors().delays.size() > 0) return add_pairs(0, lags, values);
     const Matrix latent = values_on(*latent_, lags, latents_ * latents_);
     if (latent.isZero(0)) return;
     const Matrix half = latent.reshaped(count * latents_, latents_) * mixing_.transpose();
@@ -152,7 +154,7 @@ class FactoredComponent final : public ComponentTerm {
   }
 
   void add_pair_values(int pair, int /*pairs*/, const ConstMatrixRef& lags, MatrixRef values) const override {
-    pair_term(pair)->add_values(undelayed(lags, delay_of(pair)), values);
+    add_pairs(pair, lags, values);
   }
 
   void add_pair_adjoint(int pair, int /*pairs*/, const ConstMatrixRef& lags, const ConstMatrixRef& weights,
@@ -211,7 +213,7 @@ class FactoredComponent final : public ComponentTerm {
 
   [[nodiscard]] Matrix inverse_scale() const override { return factors().map; }
   [[nodiscard]] Vector reach() const override {
-    Vector reach = latent_->reach();
+    Vector reach = latent_reach_;
     if (factors().delays.size() > 0) reach[0] += factors().delays.maxCoeff() - factors().delays.minCoeff();
     return reach;
   }
@@ -295,6 +297,26 @@ class FactoredComponent final : public ComponentTerm {
     return scalar_term(lag_half_width_, heights);
   }
 
+  /// Column p of the values belongs to the pair first + p. Without a filter, a pair is a multiple of one or two bumps.
+  void add_pairs(int first, const ConstMatrixRef& lags, MatrixRef& values) const {
+    if (lags.rows() == 0) return;
+    Matrix shifted = lags;
+    Vector bump(lags.rows());
+    const bool single = points() == 1;
+    const double middle = (lags.col(0).maxCoeff() + lags.col(0).minCoeff()) / 2;
+    const double furthest = lags.col(0).maxCoeff() - middle + 1.5 * latent_reach_[0];
+    for (int p = 0, pair = first; p < values.cols(); ++p, ++pair) {
+      if (std::abs(middle - delay_of(pair)) > furthest) continue;
+      shifted.col(0) = lags.col(0).array() - delay_of(pair);
+      if (!single) pair_term(pair)->add_values(shifted, values.col(p));
+      for (Index part = 0, i = pair / outputs_, k = pair % outputs_; part < parts_ && single; ++part) {
+        (part == 0 ? own_ : quadrature_)->add_values(shifted, bump.setZero());
+        values.col(p) +=
+            (mixing_.row(k).dot(mixed_heights_[part].col(i)) + (part == 0 && i == k ? own_variance(i) : 0)) * bump;
+      }
+    }
+  }
+
   void add_mixing_adjoint(const Matrix& by_mixing, Factors& by, Eigen::Ref<Vector>& adjoint) const {
     by.mixing.real() = by_mixing.leftCols(latents_ / parts_);
     if (parts_ == 2) by.mixing.imag() = by_mixing.rightCols(latents_ / 2);
@@ -303,9 +325,11 @@ class FactoredComponent final : public ComponentTerm {
 
   Index outputs_, latents_, parts_;
   std::vector<int> lag_half_width_;
-  std::shared_ptr<const Term> latent_, own_;
-  Matrix mixing_;   // of the real latents
-  Vector heights_;  // theirs, which are the first coefficients
+  std::shared_ptr<const Term> latent_, own_, quadrature_;  // the last two are single bumps, of heights 1 and i
+  Vector latent_reach_;
+  Matrix mixing_;                        // of the real latents
+  Vector heights_;                       // theirs, which are the first coefficients
+  std::array<Matrix, 2> mixed_heights_;  // without a filter, A^T B^T for each part
 };
 
 }  // namespace

@@ -25,7 +25,7 @@ struct ComponentModel {
       MixedFilter& c = result.emplace_back(MixedFilter{.mixing = {outputs, latents, std::vector(axes, 0)}});
       c.mixing.real = several(outputs * latents, 0.5);
       c.mixing.imaginary = several(parts * outputs * latents, 0.5);
-      if (q == 0 || carrier) {
+      if (q == 0 || (carrier && !delays)) {
         c.filter = {latents, latents, std::vector(axes, 1)};
         const Index taps = lattice_points(c.filter.half_width) * latents * latents;
         c.filter.real = several(taps, 1 / std::sqrt(taps));

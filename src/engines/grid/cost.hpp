@@ -18,4 +18,17 @@ inline constexpr int kManyToPredict = 17, kVarianceDraws = 48;
   return static_cast<Index>(std::clamp(65'536 / std::max(1.0, values), 1.0, 8.0));
 }
 
+/// Stencils beyond so many are not kept for the next tile.
+inline constexpr Index kKeptStencils = 20'000;
+
+// Estimates for the default kernel, which need layout.on_lattice(). A pass through memory counts as the flops of a
+// matrix product that takes as long.
+
+/// One follow() and some evaluations with their gradients, on about so many values.
+[[nodiscard]] double learning_flops(const Layout& layout, double values, int evaluations);
+/// Means and variances in the whole box, for a mixture of processes, with at least kManyToPredict outputs.
+[[nodiscard]] double prediction_flops(const Layout& layout, int processes);
+/// The peak while learning from all the values, summed over the ranks.
+[[nodiscard]] double learning_bytes(const Layout& layout);
+
 }  // namespace ggpcm::grid

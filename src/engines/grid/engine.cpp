@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "engines/grid/cost.hpp"
 #include "engines/grid/periodic_likelihood.hpp"
 
 namespace ggpcm {
@@ -60,16 +61,6 @@ std::unique_ptr<Engine> make_grid_engine(const Communicator& comm, Log& log, con
   return std::make_unique<grid::GridEngine>(grid::Problem{comm, log, data, layout, local, settings});
 }
 
-double grid_bytes_per_rank(const Layout& layout, int ranks) {
-  constexpr double kBytesPerValue = 250;  // addresses, the preconditioner's tables, and the solver's vectors
-  constexpr double kKeptFields = 16;      // weights and means of several processes
-  const double cells = grid::box_cells(layout), outputs = layout.outputs;
-  double torus = cells;
-  for (int axis = 0; axis < layout.axes; ++axis) {
-    if (layout.cells(axis) > 1 && (layout.period.size() == 0 || layout.period[axis] == 0)) torus *= 2;
-  }
-  const double fields = torus * outputs * (outputs + 1) + kKeptFields * cells * outputs * layout.replicates;
-  return (sizeof(double) * fields + kBytesPerValue * static_cast<double>(layout.values)) / ranks;
-}
+double grid_bytes_per_rank(const Layout& layout, int ranks) { return grid::learning_bytes(layout) / ranks; }
 
 }  // namespace ggpcm

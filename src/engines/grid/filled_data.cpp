@@ -10,7 +10,7 @@
 namespace ggpcm::grid {
 namespace {
 
-constexpr double kFillEnergy = 1e-5;  // for each value: twice the log likelihood that a solve may leave unfound
+constexpr double kFillEnergy = 1e-4;  // for each value: twice the log likelihood that a solve may leave unfound
 
 /// The transform, over its size, of an index that rises through the box and returns smoothly in the padding.
 std::vector<Complex> ramp_transform(Index box, Index size) {

@@ -7,8 +7,7 @@
 namespace ggpcm::grid {
 namespace {
 
-constexpr int kQuadratureNodes = 12;
-constexpr Index kKeptStencils = 20'000;
+constexpr int kQuadratureNodes = 8;
 
 /// Calls visit(number on the torus, place in a field) for this rank's entries.
 template <class Visit>

@@ -9,7 +9,7 @@ namespace ggpcm::grid {
 namespace {
 
 // For each value, twice the log likelihood that a solve may leave unfound.
-constexpr double kMeanEnergy = 1e-9, kDrawEnergy = 1e-4;
+constexpr double kMeanEnergy = 1e-8, kDrawEnergy = 1e-3;
 constexpr Index kDrawsAtOnce = 4;
 
 Vector in_every_cell(const Vector& by_output, Index size) {
@@ -18,13 +18,17 @@ Vector in_every_cell(const Vector& by_output, Index size) {
 
 }  // namespace
 
+bool GapMoments::has_many_outputs(const Lattice& box, const std::vector<Process>& processes) {
+  return std::ranges::all_of(processes, [&](const Process& p) {
+    return p.covariance.outputs() >= kManyToPredict && has_low_rank(p.covariance, box) &&
+           p.noise_variance.minCoeff() > 0;
+  });
+}
+
 std::unique_ptr<GapMoments> GapMoments::if_suited(const Problem& problem, const Lattice& box,
                                                   const std::vector<Process>& processes) {
   const Observations& data = problem.data;
-  const auto suits = [&](const Process& p) {
-    return has_low_rank(p.covariance, box) && p.noise_variance.minCoeff() > 0;
-  };
-  if (data.outputs < kManyToPredict || !std::ranges::all_of(processes, suits)) return nullptr;
+  if (!has_many_outputs(box, processes)) return nullptr;
   if (problem.comm.any(data.size() > 0 && !data.records.col(data.axes + 1).isZero(0))) return nullptr;
   auto moments = std::make_unique<GapMoments>(problem, box, processes);
   Index distinct = 0;

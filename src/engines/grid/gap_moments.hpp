@@ -11,8 +11,9 @@ namespace ggpcm::grid {
 /// Everything is collective.
 class GapMoments {
  public:
-  /// Nothing unless the outputs are many, the covariances have low rank, and the noise is the same for all values of an
-  /// output. The arguments must outlive the result.
+  /// Whether the outputs are many and the covariances have low rank.
+  [[nodiscard]] static bool has_many_outputs(const Lattice& box, const std::vector<Process>& processes);
+  /// Nothing unless that holds, no value is repeated, and none has known noise. The arguments must outlive the result.
   [[nodiscard]] static std::unique_ptr<GapMoments> if_suited(const Problem& problem, const Lattice& box,
                                                              const std::vector<Process>& processes);
   GapMoments(const Problem& problem, const Lattice& box, const std::vector<Process>& processes);

@@ -114,12 +114,16 @@ Route GapPreconditioner::route_to_children(int level, const std::vector<Index>& 
 void GapPreconditioner::add_patterns(int level, const Vector& missing, Stage& stage) const {
   const Matrix& energy = levels_[level].energy;
   std::vector<int> outputs;
+  std::map<std::vector<int>, std::size_t> numbers;
   for (const Index place : stage.places) {
     outputs.clear();
     for (int i = 0; i < energy.rows(); ++i) {
       if (missing[place + i] != 0) outputs.push_back(i);
     }
-    if (!outputs.empty()) stage.patterns[outputs].places.push_back(place);
+    if (outputs.empty()) continue;
+    const auto [entry, is_new] = numbers.try_emplace(outputs, stage.patterns.size());
+    if (is_new) stage.patterns.emplace_back(outputs, Pattern{});
+    stage.patterns[entry->second].second.places.push_back(place);
   }
   for (auto& [own, pattern] : stage.patterns) {
     Matrix factor = energy(own, own);

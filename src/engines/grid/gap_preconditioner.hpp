@@ -56,9 +56,9 @@ class GapPreconditioner {
     Matrix root;  // W
   };
   struct Stage {
-    Index size = 0;  // of this rank's array
-    std::map<std::vector<int>, Pattern> patterns;
-    std::vector<Index> places;      // of the cells that have any spline
+    Index size = 0;                                              // of this rank's array
+    std::vector<std::pair<std::vector<int>, Pattern>> patterns;  // with their outputs
+    std::vector<Index> places;                                   // of the cells that have any spline
     std::optional<Route> children;  // from each of them, kChildren times, to the level before
   };
 

@@ -48,6 +48,7 @@ class GridPredictor final : public Predictor {
   Prediction predict(const Targets& targets, Moments moments) override {
     const std::map<int, Group> groups = group(targets);
     if (many_) return predict_many(targets, groups, moments);
+    if (GapMoments::has_many_outputs(lattice_, processes_)) return local().predict(targets, moments);
     Mixture mixture;
     for (int p = 0; p < std::ssize(processes_); ++p) {
       Prediction part(targets.size(), outputs_, Moments::mean);

@@ -27,6 +27,8 @@ Objective::Objective(const Communicator& comm, Log& log, const Observations& dat
       request_{.interrupted = interrupted} {}
 
 double Objective::rows_per_pass() const {
+  // On a grid a round is dear for its filling of the gaps, which costs as much as some twenty passes.
+  if (engine_name_ == "grid") return 32;
   return 2.0 * static_cast<double>(request_.batch_values > 0 ? request_.batch_values : layout_.values) / block_size_;
 }
 
