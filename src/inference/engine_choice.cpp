@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kStepsInRound = 6;
 constexpr double kDistinctTiles = 100;  // blocks of a lattice without gaps that do not share a factorisation
+constexpr double kEntryFlops = 1000;    // of a covariance matrix of many outputs, whose pairs share few lags
 // The grid engine cannot learn scales beyond half the box, and its draws add noise, so it must save much to be chosen.
 constexpr double kGridMargin = 4;
 
@@ -71,7 +72,8 @@ std::string engine_for_predicting(const Layout& layout, const ModelSettings& set
   if (!grid_can_use_factors(layout, settings) || layout.outputs < grid::kManyToPredict) return "blocks";
   const int processes = kernel_draws_for(layout, settings);
   const double order = block_order(layout, settings);
-  const double blocks_flops = processes * static_cast<double>(targets) * order * order * (layout.outputs + order / 3);
+  const double blocks_flops =
+      processes * static_cast<double>(targets) * order * order * (layout.outputs + order / 3 + kEntryFlops);
   return grid::prediction_flops(layout, processes) < blocks_flops ? "grid" : "blocks";
 }
 

@@ -11,7 +11,7 @@ inline constexpr int kFewOutputs = 8;
 
 /// From this many outputs on, predictions in the box come from a periodic process too, and variances from so many
 /// draws.
-inline constexpr int kManyToPredict = 17, kVarianceDraws = 48;
+inline constexpr int kManyToPredict = 17, kVarianceDraws = 32;
 
 /// How many conditional draws fill each gap. Their noise adds to that of the data, and more are cheap if those are few.
 [[nodiscard]] inline Index gap_draws_for(double values) {

@@ -196,7 +196,7 @@ TEST(ManyOutputs, PredictAsTheDenseEngineDoes) {
   EXPECT_EQ(c.comm.sum(counter("blocks.targets")), 6);
   EXPECT_LT(worst_error(c.comm, found.mean, exact.mean), 0.01);
   const RowMatrix ratios = found.variance.cwiseQuotient(own_rows(c.comm, exact.variance)).cwiseSqrt();
-  EXPECT_LT(worst_error(c.comm, ratios, RowMatrix::Ones(44, 18)), 0.15);
+  EXPECT_LT(worst_error(c.comm, ratios, RowMatrix::Ones(44, 18)), 0.2);
   EXPECT_NEAR(c.comm.sum(ratios.sum()) / exact.variance.size(), 1, 0.01);
 }
 
