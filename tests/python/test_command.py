@@ -140,7 +140,7 @@ def test_a_newer_or_damaged_model_is_refused(ggpcm):
     os.truncate("cut.h5", os.path.getsize("cut.h5") // 2)
     assert "cut.h5" in ggpcm.refuses("score", "cut.h5", "--on", "data.csv")
     with h5py.File("model.h5", "r+") as file:
-        file["format_version"][...] = 2
+        file["format_version"][...] += 1
     assert "newer" in ggpcm.refuses("score", "model.h5", "--on", "data.csv")
 
 
