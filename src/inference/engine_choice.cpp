@@ -15,6 +15,8 @@ constexpr double kDistinctTiles = 100;  // blocks of a lattice without gaps that
 constexpr double kEntryFlops = 1000;    // of a covariance matrix of many outputs, whose pairs share few lags
 // The grid engine cannot learn scales beyond half the box, and its draws add noise, so it must save much to be chosen.
 constexpr double kGridMargin = 4;
+// Being exact is worth twice the work, while every rank can hold all the values.
+constexpr double kExactMargin = 2, kMostGathered = 1e4;
 
 /// The size of the one matrix whose factorisation costs as much as those of all the replicates.
 double dense_size(const Layout& layout) {
@@ -49,12 +51,11 @@ double values_to_learn_from(const Layout& layout, const ModelSettings& settings)
 
 std::string engine_for_learning(const Layout& layout, const ModelSettings& settings) {
   if (settings.engine != "auto") return settings.engine;
-  const double kLargestDense = 600;
-  const bool everything = most_values_to_learn_from(layout.values, settings.learn_from) == layout.values;
-  if (everything && dense_size(layout) <= kLargestDense) return "dense";
-  if (!grid_can_use_factors(layout, settings)) return "blocks";
   const double values = values_to_learn_from(layout, settings), order = block_order(layout, settings);
   double blocks = values / block_settings_for(layout, settings.blocks).block_size;
+  const bool small = values == static_cast<double>(layout.values) && values <= kMostGathered;
+  if (small && std::pow(dense_size(layout), 3) <= kExactMargin * blocks * std::pow(order, 3)) return "dense";
+  if (!grid_can_use_factors(layout, settings)) return "blocks";
   if (is_complete(layout)) blocks = std::min(blocks, kDistinctTiles);
   const double blocks_flops = kStepsInRound * blocks * std::pow(order, 3);
   return kGridMargin * grid::learning_flops(layout, values, kStepsInRound) < blocks_flops ? "grid" : "blocks";

@@ -9,7 +9,7 @@
 #include "inference/engine_choice.hpp"
 #include "inference/learner/kernel_posterior.hpp"
 #include "inference/learner/learner.hpp"
-#include "inference/learner/state.hpp"
+#include "inference/learner/schedule.hpp"
 
 namespace ggpcm {
 namespace {
@@ -51,15 +51,17 @@ FitPlan plan_fit(const Layout& layout, const ModelSettings& settings, int ranks)
                          ? "the grid engine cannot work on the sphere; use --engine blocks, or leave out --lonlat"
                          : "the grid engine needs points on an evenly spaced grid; use --engine blocks");
   }
-  const learner::ProcessFamily family(
-      settings, layout, {.linear = settings.trend == "linear", .noise_floor = Vector::Ones(layout.outputs)});
+  const learner::ProcessFamily family(settings, layout,
+                                      {.linear = settings.trend == "linear",
+                                       .noise_floor = Vector::Ones(layout.outputs),
+                                       .rungs = learner::rungs_for(settings, layout)});
   const learner::ProcessFamily whole(settings, layout, learner::with_every_filter(family));
   const Covariance covariance = family.kernel().at(family.kernel().start(), Detail::centre);
   FitPlan plan{
       .engine = engine,
       .bytes_per_rank = engine_bytes_per_rank(engine, layout, ranks) + learner::precision_bytes(whole, layout, ranks)};
   plan.description = {
-      fmt::format("kernel {}: {} components, up to {} parameters with noise and trend", settings.kernel.name,
+      fmt::format("kernel {}: {} components, {} parameters with filters, noise and trend", settings.kernel.name,
                   covariance.terms().size(), whole.free().size()),
       fmt::format("learning with the {} engine, predicting with the {} engine", engine,
                   engine_for_predicting(layout, settings, engine == "grid" ? layout.values / layout.outputs : 0))};

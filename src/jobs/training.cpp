@@ -66,7 +66,7 @@ Training read_training(const Communicator& comm, Log& log, const DataSource& sou
     io::align_stamps(comm, log, table);
     model.schema = table.schema;
     model.scaling = measure_scaling(comm, log, table, options.scaling_options());
-    order_by_name(model.scaling, model.schema, earlier);
+    if (options.settings.method != "mean-field") order_by_name(model.scaling, model.schema, earlier);
     check_lengths(model.working_settings().kernel);
     model.fingerprint = fingerprint(comm, table);
     training.data = model.scaling.observations(comm, table);

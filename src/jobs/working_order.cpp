@@ -15,6 +15,13 @@ void order_by_name(Scaling& scaling, const Schema& schema, const SavedModel* ear
     std::ranges::stable_sort(scaling.axes, {},
                              [&](const Scaled& axis) { return key(axes, schema.inputs[axis.column]); });
   }
+  Names covariates;
+  if (earlier != nullptr) {
+    for (const Scaled& known : earlier->scaling.covariates)
+      covariates.push_back(earlier->schema.covariates[known.column].name);
+  }
+  std::ranges::stable_sort(scaling.covariates, {},
+                           [&](const Scaled& one) { return key(covariates, schema.covariates[one.column]); });
   const Names outputs = earlier != nullptr ? output_names(earlier->scaling, earlier->schema) : Names();
   std::vector<int> columns = scaling.modelled_outputs();
   std::ranges::stable_sort(columns, {}, [&](int column) { return key(outputs, schema.outputs[column]); });

@@ -1,5 +1,5 @@
-// The order of the working axes and outputs. A fit ends at one of many optima that are about as good, and which one
-// depends on that order. So it goes by the columns' names, and not by their places in the file.
+// The order of the working axes, covariates and outputs. A fit ends at one of many optima that are about as good, and
+// which one depends on that order. So it goes by the columns' names, and not by their places in the file.
 #pragma once
 
 #include "ggpcm/jobs/model_file.hpp"

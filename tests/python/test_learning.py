@@ -28,6 +28,7 @@ def test_learn_from_bounds_the_values_used(ggpcm):
         part = ggpcm.json(*FIT, *MATERN, "--learn-from", "5e3", ranks=ranks)
         assert part["values_used"] == pytest.approx(5000, rel=0.1)
         assert part["noise_sd"]["y"] == pytest.approx(0.2, rel=0.05)
+    assert 0 < ggpcm.json(*FIT, *MATERN, "--learn-from", 1)["values_used"] < 1000
     for bad in ("0", "most", "2.5", "-3"):
         assert "--learn-from" in ggpcm.refuses(*FIT, f"--learn-from={bad}")
 
@@ -76,6 +77,10 @@ def test_a_warm_start_takes_fewer_steps_to_as_good_a_fit(ggpcm):
     warm = ggpcm.json("fit", "data.csv", *fit, "--start", "before.h5", "-o", "model.h5", ranks=2)
     assert warm["iterations"] < cold["iterations"]
     assert warm["noise_sd"] == pytest.approx(cold["noise_sd"], rel=0.1)
+
+    ggpcm("fit", "data.csv", *fit, "--start", "before.h5", "--max-carriers", 0, "--trend", "none", "-o", "model.h5")
+    with h5py.File("before.h5") as before, h5py.File("model.h5") as after:
+        assert "state/lines" in before and "state/lines" not in after
 
     assert "--outputs" in ggpcm.refuses(*FIT, "--outputs", "a", "--start", "before.h5")
     assert "--kernel" in ggpcm.refuses(*FIT, *QUICK, "--start", "before.h5")

@@ -9,6 +9,21 @@ constexpr Index kDeviations = 16;
 constexpr int kSteps = 20, kStalls = 3;
 constexpr double kRate = 0.3, kMomentum = 0.5;
 
+/// Halves the deviations while any of them reaches a covariance that cannot be factorised.
+Precision averaged_precision(Objective& objective, const ProcessFamily& family, const Vector& mean, Matrix& deviations,
+                             Index rows, std::uint64_t key) {
+  constexpr int kMostHalvings = 20;
+  for (int halvings = 0;; ++halvings, deviations /= 2) {
+    std::vector<Vector> points;
+    for (const auto& deviation : deviations.colwise()) points.emplace_back(mean)(family.free()) += deviation;
+    try {
+      return objective.precision(family, points, rows, key);
+    } catch (const NumericalError&) {
+      if (halvings == kMostHalvings) throw;
+    }
+  }
+}
+
 }  // namespace
 
 bool Averaging::converged() const { return stalls >= kStalls; }
@@ -30,9 +45,7 @@ std::vector<double> averaging_round(Objective& objective, const ProcessFamily& f
     const Vector precisions = objective.precision(family, {mean}, score_rows(0, family)).diagonal();
     deviations = precisions.cwiseSqrt().cwiseInverse().asDiagonal() * Random(1).normals(size, kDeviations);
   }
-  std::vector<Vector> points;
-  for (const auto& deviation : deviations.colwise()) points.emplace_back(mean)(family.free()) += deviation;
-  const Precision precision = objective.precision(family, points, climb.rows, random.bits(0));
+  const Precision precision = averaged_precision(objective, family, mean, deviations, climb.rows, random.bits(0));
   climb.rows = score_rows(precision.determined().maxCoeff(), family);
   // Wide draws give much information and so narrow ones; keeping half of them damps that swing.
   deviations.middleCols(averaging.rounds % 2 * kDeviations / 2, kDeviations / 2) =

@@ -2,6 +2,15 @@
 
 namespace ggpcm::learner {
 
+bool allows_drift(const ModelSettings& settings) {
+  return find_kernel(settings.kernel.name).takes_delays_and_drift && settings.trend == "auto" &&
+         settings.kernel.window.empty();
+}
+
+bool allows_delays(const ModelSettings& settings) {
+  return settings.delays || find_kernel(settings.kernel.name).takes_delays_and_drift;
+}
+
 void put_unless_empty(Record& record, const std::string& name, const Matrix& value) {
   if (value.size() > 0) record.put(name, value);
 }

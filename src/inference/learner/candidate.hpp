@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "ggpcm/data/record.hpp"
-#include "ggpcm/kernels/kernel.hpp"
+#include "ggpcm/inference/model.hpp"
 
 namespace ggpcm::learner {
 
@@ -18,6 +17,10 @@ struct Structure {
   Vector noise_floor;         ///< per output
   int rungs = 0;              ///< in place of the kernel's own number; 0 for that
 };
+
+[[nodiscard]] inline bool is_drift(const SpectralLine& line) { return line.frequency.isZero(0); }
+[[nodiscard]] bool allows_drift(const ModelSettings& settings);
+[[nodiscard]] bool allows_delays(const ModelSettings& settings);
 
 /// A model, and one value of its parameters.
 struct Candidate {

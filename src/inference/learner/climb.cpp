@@ -6,7 +6,6 @@ namespace ggpcm::learner {
 namespace {
 
 constexpr double kTrustRadius = 1;  // in prior deviations, over which the map from parameters bends
-constexpr double kCrawl = 3e-5;     // in nats a value: steps along a curved ridge go on gaining less than this for long
 constexpr double kDampingFactor = 3;
 constexpr Index kKeptSecants = 8;  // from one round to the next
 constexpr int kFewestSteps = 4, kMostSteps = 30, kMostRetreats = 8;
@@ -70,7 +69,7 @@ double take_step(Objective& objective, const ProcessFamily& family, const Vector
 
 }  // namespace
 
-double Climb::tolerance() const { return 0.05 + 0.01 * determined + kCrawl * static_cast<double>(values); }
+double Climb::tolerance() const { return 0.05 + 0.01 * determined; }
 
 Round climb_round(Objective& objective, const ProcessFamily& family, const RoundLimits& limits, Vector& parameters,
                   Climb& climb) {
@@ -90,14 +89,14 @@ Round climb_round(Objective& objective, const ProcessFamily& family, const Round
   climb.values = here.values;
   climb.value = here.value;
 
-  const double tolerance = climb.tolerance() + limits.tolerance * climb.determined;
+  const double tolerance = climb.tolerance() + limits.tolerance * climb.determined + limits.crawl;
   const double promise = here.gradient.dot(precision.solve(here.gradient)) / 2;
   Round round{.first_value = here.value, .added_penalty = precision.occam_penalty(limits.added)};
   const auto is_hopeless = [&](double gain) {
     return here.value + 2 * gain - round.added_penalty < limits.least_evidence;
   };
   round.hopeless = is_hopeless(promise);
-  climb.converged = promise < tolerance - kCrawl * static_cast<double>(climb.values);
+  climb.converged = promise < tolerance - limits.crawl;
   if (!climb.converged && !round.hopeless) {
     // As many steps as cost what the information did.
     const auto balanced = static_cast<int>(static_cast<double>(rows) / objective.rows_per_pass());

@@ -20,8 +20,7 @@ struct Climb {
 
   /// Laplace's approximation to log p(batch).
   [[nodiscard]] double evidence() const { return value - occam_penalty; }
-  /// A gain that is not worth more steps: a small part of the d / 2 nats by which a draw lies below the mode, and
-  /// too little for each value to change a prediction.
+  /// A gain that the posterior would not notice: a small part of the d / 2 nats by which a draw lies below the mode.
   [[nodiscard]] double tolerance() const;
 
   [[nodiscard]] Record to_record() const;
@@ -31,6 +30,7 @@ struct Climb {
 struct RoundLimits {
   int most_steps = 0;
   double tolerance = 0;  ///< beyond Climb::tolerance, in nats for each determined direction
+  double crawl = 0;      ///< a gain too small to go on stepping for, in nats
   /// For a trial: the places of its new parameters, and what its value less their Occam penalty must reach.
   std::vector<Index> added;
   double least_evidence = -HUGE_VAL;

@@ -82,6 +82,7 @@ class KernelPosterior final : public Posterior {
         mean_(mean.parameters),
         draws_(std::move(draws)),
         probes_(std::move(probes)) {
+    family_.check(mean_);
     settings_.kernel_draws = kernel_draws_for(layout, settings);
   }
 

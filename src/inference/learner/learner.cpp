@@ -43,7 +43,7 @@ class Learner {
     else
       average(next);
     for (std::size_t k = state_.kept.size(); k < next.kept.size(); ++k) {
-      log_.note(fmt::format("keeping {}, which gains {:.1f} nats", next.kept[k], next.gains[k]));
+      log_.note(fmt::format("keeping {} (evidence {:+.1f} nats)", next.kept[k], next.gains[k]));
     }
     state_ = std::move(next);
   }
@@ -121,7 +121,7 @@ class Learner {
     const ProcessFamily family = family_of(state.best);
     follow_metric(state, family);
     objective_.settle(state.batch, state.metric, family, state.best.parameters);
-    const RoundLimits limits{most_steps_ - state.climb.steps, schedule_.tolerance(state)};
+    const RoundLimits limits = schedule_.limits(state, most_steps_ - state.climb.steps);
     const Round round = climb_round(objective_, family, limits, state.best.parameters, state.climb);
     state.gain_on_batch += state.climb.value - round.first_value;
     state.batch = std::max(state.batch, state.climb.values == layout_.values ? layout_.values : 0);
@@ -142,7 +142,8 @@ class Learner {
     state.gain_on_batch = 0;
     state.climb.damping = 2 * state.climb.damping + 1;
     state.climb.secants.resize(0, 0);
-    state.climb.steps = state.proposal = state.cycles = 0;
+    state.climb.steps = state.proposal = 0;
+    state.enriched = false;
     state.kept_before = static_cast<int>(state.kept.size());
   }
 
@@ -150,19 +151,31 @@ class Learner {
     const ProcessFamily family = family_of(state.best);
     objective_.settle(state.batch, state.metric, family, state.best.parameters);
     const bool cheap = static_cast<double>(layout_.values) * static_cast<double>(family.free().size()) < kCheapWork;
-    const Situation situation{comm_,    layout_,         settings_,
-                              summary_, objective_,      state.best,
-                              family,   state.climb,     schedule_.may_be_last(state.batch),
-                              cheap,    averages(state), schedule_.price_of_terms(state)};
+    const Situation situation{comm_,
+                              layout_,
+                              settings_,
+                              summary_,
+                              objective_,
+                              state.best,
+                              family,
+                              state.climb,
+                              schedule_.may_be_last(state.batch),
+                              cheap,
+                              averages(state),
+                              schedule_.price_of_terms(state),
+                              schedule_.slack(state)};
     while (!state.trial && state.proposal < std::ssize(proposals())) {
-      state.trial = proposals()[state.proposal](situation);
+      try {
+        state.trial = proposals()[state.proposal](situation);
+      } catch (const NumericalError&) {  // a look that fails offers nothing
+        state.trial.reset();
+      }
       if (!state.trial) ++state.proposal;
     }
     if (state.trial) return judge(state, family);
 
     const bool changed = std::ssize(state.kept) > state.kept_before;
     state.kept_before = static_cast<int>(state.kept.size());
-    state.cycles += changed ? 1 : 0;
     if (changed && cheap) {
       state.proposal = 0;
     } else if (!schedule_.is_last(state)) {
@@ -196,13 +209,13 @@ class Learner {
       }
     }
     // What the fit has left to gain is no merit of the trial.
-    const double slack = state.climb.tolerance() + schedule_.tolerance(state) * state.climb.determined;
-    const double least = trial.rival + trial.prior_cost + kEvidenceError + slack;
+    const double least = trial.rival + trial.prior_cost + kEvidenceError + schedule_.slack(state);
     bool settled = true, better = false;
     double evidence = 0;
     try {
-      const RoundLimits limits{most_steps_ - trial.climb.steps, schedule_.tolerance(state),
-                               family.places_beyond(incumbent), first && !trial.near ? -HUGE_VAL : least};
+      RoundLimits limits = schedule_.limits(state, most_steps_ - trial.climb.steps);
+      limits.added = family.places_beyond(incumbent);
+      if (!first || trial.near) limits.least_evidence = least;
       const Round round = climb_round(objective_, family, limits, trial.candidate.parameters, trial.climb);
       record(state, round.values);
       // The penalty was measured where the round began, so until the end only the value there goes with it.
@@ -217,7 +230,8 @@ class Learner {
     if (!settled) return;
     if (better) {
       state.kept.push_back(trial.description);
-      state.gains.push_back(evidence - trial.rival - (std::isfinite(trial.prior_cost) ? trial.prior_cost : 0));
+      state.gains.push_back(evidence - trial.rival - std::max(0.0, trial.prior_cost));
+      state.enriched = state.enriched || family.free().size() > incumbent.free().size();
       state.best = std::move(trial.candidate);
       state.climb = trial.climb;
       state.climb.steps = 0;

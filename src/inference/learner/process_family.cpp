@@ -32,9 +32,9 @@ ProcessFamily::ProcessFamily(const ModelSettings& settings, const Layout& layout
   }
   for (Index i = 0; i < structure_.delays.size(); ++i) free_.push_back(delay_first_ + i);
   for (Index i = kernel_first_; i < size(); ++i) {
-    const bool held = (role(i) == Role::spread && !structure_.spreads) ||
-                      (role(i) == Role::filter && owner(i).term >= 0 &&
-                       std::ranges::count(structure_.filtered, owner(i).term) == 0);
+    const bool held =
+        (role(i) == Role::spread && !structure_.spreads) ||
+        (role(i) == Role::filter && owner(i).term >= 0 && std::ranges::count(structure_.filtered, owner(i).term) == 0);
     if (!held && !is_dropped(owner(i).term)) free_.push_back(i);
   }
   taped_ = std::ssize(free_);
@@ -128,9 +128,13 @@ Vector ProcessFamily::delays(const Vector& parameters) const {
   return structure_.delays + delay_sd_ * parameters.segment(delay_first_, structure_.delays.size());
 }
 
+void ProcessFamily::check(const Vector& parameters) const {
+  if (parameters.size() == size()) return;
+  throw InputError("the saved model is damaged: it has the wrong number of parameters");
+}
+
 Process ProcessFamily::at(const Vector& parameters) const {
-  if (parameters.size() != size())
-    throw InputError("the saved model is damaged: it has the wrong number of parameters");
+  check(parameters);
   const auto tape = std::make_shared<Tape>();
   const Reals variables = tape->variables(Vector(parameters(free_)).head(taped_));
   Reals all(parameters.begin(), parameters.end()), shifts;

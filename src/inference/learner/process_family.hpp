@@ -34,6 +34,8 @@ class ProcessFamily {
   void set_trend(Vector& parameters, const Matrix& coefficients) const;
   void set_delays(Vector& parameters, const Vector& delays) const;
 
+  /// Throws InputError unless the parameters are of this family's size.
+  void check(const Vector& parameters) const;
   [[nodiscard]] Process at(const Vector& parameters) const;
   [[nodiscard]] Vector noise_variance(const Vector& parameters) const;
   [[nodiscard]] Trend trend(const Vector& parameters) const;

@@ -28,7 +28,7 @@ Record State::to_record() const {
   record.put("doublings", doublings);
   record.put("gain_on_batch", gain_on_batch);
   record.put("proposal", proposal);
-  record.put("cycles", cycles);
+  record.put("enriched", enriched ? 1.0 : 0.0);
   record.put("kept_before", kept_before);
   if (trial) {
     record.put("trial", trial->candidate.to_record());
@@ -60,7 +60,7 @@ State State::from_record(const Record& record) {
               .doublings = record.integer("doublings"),
               .gain_on_batch = record.number("gain_on_batch"),
               .proposal = record.integer("proposal"),
-              .cycles = record.integer("cycles"),
+              .enriched = record.number("enriched") != 0,
               .kept_before = record.integer("kept_before"),
               .averaging = Averaging::from_record(record.part("averaging")),
               .probes = matrix_or_empty(record, "probes"),

@@ -33,9 +33,9 @@ struct State {
   int doublings = 0;
   double gain_on_batch = 0;  ///< what climbing has gained since it last doubled, in nats
 
-  int proposal = 0;     ///< the next in the table
-  int cycles = 0;       ///< through the table, on this batch
-  int kept_before = 0;  ///< how many proposals had been kept when this cycle began
+  int proposal = 0;       ///< the next in the table
+  bool enriched = false;  ///< whether one that adds parameters has been kept on this batch
+  int kept_before = 0;    ///< how many proposals had been kept when this cycle through the table began
   std::optional<Trial> trial;
   std::vector<std::string> kept;
   std::vector<double> gains;  ///< in evidence, of each that was kept

@@ -4,8 +4,8 @@
 namespace ggpcm::learner {
 
 std::optional<Trial> propose_delays(const Situation& fit) {
-  const bool wanted = fit.settings.delays || find_kernel(fit.settings.kernel.name).takes_delays_and_drift;
-  if (!wanted || fit.layout.axes > 1 || fit.layout.outputs == 1 || fit.best.structure.delays.size() > 0) {
+  if (!allows_delays(fit.settings) || fit.layout.axes > 1 || fit.layout.outputs == 1 ||
+      fit.best.structure.delays.size() > 0) {
     return std::nullopt;
   }
   // Delays far longer than the record make the outputs independent, and leave each one's own covariance as it is.

@@ -40,7 +40,7 @@ std::optional<Trial> propose_filters(const Situation& fit) {
   std::erase_if(structure.filtered, [&](int term) {
     if (std::ranges::count(fit.best.structure.filtered, term) > 0) return false;
     const double gain = gain_of_freeing(precision, mode, whole.places_of(term, Role::filter));
-    return gain < std::max(fit.climb.tolerance(), fit.price);
+    return gain < std::max(fit.slack / 2, fit.price);
   });
   const std::size_t added = structure.filtered.size() - fit.best.structure.filtered.size();
   if (added == 0) return std::nullopt;

@@ -8,8 +8,6 @@
 namespace ggpcm::learner {
 namespace {
 
-bool is_drift(const SpectralLine& line) { return line.frequency.isZero(0); }
-
 bool has_room_for_a_line(const Situation& fit) {
   const auto& lines = fit.best.structure.lines;
   return find_kernel(fit.settings.kernel.name).takes_lines && std::isfinite(fit.price) &&
@@ -87,9 +85,7 @@ std::optional<Trial> propose_harmonic(const Situation& fit) {
 // linear trend, a component that outlasts the record can bend: it forecasts from the recent slope, and its intervals
 // widen.
 std::optional<Trial> propose_drift(const Situation& fit) {
-  const KernelEntry& entry = find_kernel(fit.settings.kernel.name);
-  if (fit.settings.trend != "auto" || fit.layout.axes > 1 || !entry.takes_delays_and_drift ||
-      !fit.settings.kernel.window.empty() || std::ranges::any_of(fit.best.structure.lines, is_drift)) {
+  if (!allows_drift(fit.settings) || fit.layout.axes > 1 || std::ranges::any_of(fit.best.structure.lines, is_drift)) {
     return std::nullopt;
   }
   const Covariance covariance = fit.process().covariance;

@@ -24,6 +24,7 @@ struct Situation {
   bool cheap;       ///< whether trials cost so little that long shots are worth taking
   bool averages;    ///< whether the fit will end by averaging over its posterior
   double price;     ///< what a line or a filter must gain to be worth its time, in nats
+  double slack;     ///< what the climb may have left to gain, which a change must gain too
 
   [[nodiscard]] Process process() const { return family.at(best.parameters); }
   /// With another structure, and the parameters that it adds at their start.

@@ -42,7 +42,7 @@ std::optional<Trial> propose_noise_for_short_rung(const Situation& fit) {
     if (correlation < least) least = correlation, whitest = k;
   }
   if (!whitest) return std::nullopt;
-  Trial trial{without(fit, rungs[*whitest]), "noise in place of a short rung", -2 * kEvidenceError};
+  Trial trial{without(fit, rungs[*whitest]), "noise in place of a short rung", -2 * (kEvidenceError + fit.slack)};
   fit.family.set_noise(trial.candidate.parameters, process.noise_variance + variances_of(process, *whitest));
   return trial;
 }
