@@ -71,7 +71,7 @@ void set_threads(const Communicator& comm, Log& log, int asked) {
     log.warn(fmt::format("--threads is {}, but a rank has only {} cores to itself; using that many", asked, fewest));
   }
   set_blas_threads(threads);
-  add_to_counter("threads", threads);
+  comm.counters().add("threads", threads);
 }
 
 void add_profile(const Communicator& comm, Report& report) {
@@ -142,6 +142,7 @@ int main(int argc, char** argv) {
     if (entry.checkpoints && argc > 1 && std::string_view(argv[1]) == entry.name) catch_stop_signals();
   }
   const ggpcm::MpiSession session(argc, argv);
-  const ggpcm::Communicator comm(MPI_COMM_WORLD);
+  ggpcm::Counters counters;
+  const ggpcm::Communicator comm(MPI_COMM_WORLD, counters);
   return ggpcm::run_program(comm, "ggpcm", [&] { return run(comm, argc, argv, start); });
 }

@@ -9,7 +9,6 @@
 #include <numeric>
 #include <utility>
 
-#include "ggpcm/parallel/profile.hpp"
 #include "linalg/pack.hpp"
 
 namespace ggpcm {
@@ -232,7 +231,7 @@ void LagTable::build(const std::vector<int>& cells) {
     patch_of_cell_[cells[c]] = accurate ? static_cast<int>(cell_of_patch_.size()) : 0;
     accurate ? cell_of_patch_.push_back(cells[c]) : coefficients_.resize(start);
   }
-  add_to_counter("table.nodes", static_cast<double>(values.rows()));
+  counters_->add("table.nodes", static_cast<double>(values.rows()));
 }
 
 // Eight lags at a time. Each lag's polynomial in x fills a vector, and a transposition puts one lag in each lane.
@@ -336,7 +335,7 @@ void LagTable::evaluate_pair(int first_pair, const ConstMatrixRef& lags, MatrixR
   values.cols() == pairs_ ? covariance_->evaluate(exact_lags, exact)
                           : covariance_->evaluate_pair(first_pair, exact_lags, exact);
   values(exact_rows_, Eigen::all) = exact;
-  add_to_counter("table.exact_lags", static_cast<double>(exact.rows()));
+  counters_->add("table.exact_lags", static_cast<double>(exact.rows()));
 }
 
 void LagTable::add_pair_adjoint(int first_pair, const ConstMatrixRef& lags, const ConstMatrixRef& weights,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ggpcm/kernels/covariance.hpp"
+#include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm {
 
@@ -14,6 +15,8 @@ namespace ggpcm {
 /// is built when a lag first falls in it. If it would miss the tolerance, its lags go to the covariance itself.
 class LagTable {
  public:
+  explicit LagTable(Counters& counters) : counters_(&counters) {}
+
   /// Whether a table would be faster than the covariance itself, for so many entries of matrices.
   [[nodiscard]] static bool pays_for(const Covariance& covariance, double entries);
 
@@ -59,6 +62,7 @@ class LagTable {
   };
   [[nodiscard]] Box box_of(int cell) const;
 
+  Counters* counters_;
   const Covariance* covariance_ = nullptr;
   int axes_ = 1, pairs_ = 1;
   int nodes_ = kOrder;  // of a patch

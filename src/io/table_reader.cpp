@@ -174,7 +174,7 @@ Names names_in(const Communicator& comm, const DataSource& request) {
 }  // namespace
 
 std::unique_ptr<TableReader> open_table(const Communicator& comm, Log& log, const DataSource& source) {
-  const PhaseTimer timer("read");
+  const PhaseTimer timer(comm.counters(), "read");
   std::vector<SourceFile> files = open_files(comm, log, source);
   if (source.inputs.empty() && files.size() > 1) {
     DataSource stated = source;

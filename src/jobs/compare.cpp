@@ -44,13 +44,13 @@ class Trial {
   [[nodiscard]] Comparison run(const ModelSettings& settings) const {
     Comparison result{settings.kernel.name};
     {
-      const PhaseTimer timer("fit");
+      const PhaseTimer timer(comm_.counters(), "fit");
       const FitResult whole = fit(data_, model_.layout, settings, "all the data");
       result.free_energy = whole.free_energy + model_.scaling.log_jacobian;
       result.converged = whole.converged;
       result.seconds = timer.seconds();
     }
-    const PhaseTimer timer("folds");
+    const PhaseTimer timer(comm_.counters(), "folds");
     Scorer scorer(model_.scaling, model_.schema);
     for (int fold = 0; fold < folds_; ++fold) result.converged = score_fold(fold, settings, scorer) && result.converged;
     result.scores = scorer.summary(comm_);

@@ -16,7 +16,7 @@ ConditionedModel::ConditionedModel(const Communicator& comm, Log& log, const Con
       fingerprint_(model_.fingerprint),
       layout_(model_.layout),
       posterior_(model_.posterior(options.engine)) {
-  const PhaseTimer timer("read");
+  const PhaseTimer timer(comm_.counters(), "read");
   check_kernel_draws(options.engine.kernel_draws);
   if (options.expect_log && !model_.options.log) throw InputError("the model was not fitted with --log");
   if (options.expect_lonlat && !model_.options.lonlat) throw InputError("the model was not fitted with --lonlat");
@@ -48,7 +48,7 @@ ConditionedModel::ConditionedModel(const Communicator& comm, Log& log, const Con
 
 Predictor& ConditionedModel::predictor() {
   if (!predictor_) {
-    const PhaseTimer timer("condition");
+    const PhaseTimer timer(comm_.counters(), "condition");
     predictor_ = posterior_->condition(comm_, log_, data_, layout_);
   }
   return *predictor_;

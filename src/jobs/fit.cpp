@@ -97,7 +97,7 @@ FitSummary run_fit(const Communicator& comm, Log& log, const FitOptions& options
 
   Pacer pacer(comm, options.batch);
   const auto save = [&] {
-    const PhaseTimer timer("checkpoint");
+    const PhaseTimer timer(comm.counters(), "checkpoint");
     write_model(comm, checkpoint, model, embedded);
   };
   FitProgress progress(log, pacer, model.scaling.log_jacobian);
@@ -112,7 +112,7 @@ FitSummary run_fit(const Communicator& comm, Log& log, const FitOptions& options
     return !saved;
   };
   {
-    const PhaseTimer timer("fit");
+    const PhaseTimer timer(comm.counters(), "fit");
     model.result = fit_model(comm, log, control, training.data, model.layout, settings);
   }
   if (!model.result.finished && !saved) save();

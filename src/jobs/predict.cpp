@@ -96,14 +96,14 @@ PredictSummary run_predict(const Communicator& comm, Log& log, const PredictOpti
     incomplete += comm.sum(drop_incomplete(model.scaling, chunk));
     RowMatrix values;
     {
-      const PhaseTimer timer("predict");
-      add_to_counter("predict.points", static_cast<double>(chunk.wanted.size()));
+      const PhaseTimer timer(comm.counters(), "predict");
+      comm.counters().add("predict.points", static_cast<double>(chunk.wanted.size()));
       const Targets targets = conditioned.targets(chunk.matched, chunk.wanted);
       const Prediction prediction =
           comm.any(targets.size() > 0) ? predictor.predict(targets, fields.moments()) : Prediction();
       comm.together([&] { values = fields.values(chunk, prediction); });
     }
-    const PhaseTimer timer("write");
+    const PhaseTimer timer(comm.counters(), "write");
     writer->append(chunk.rows, values);
     summary.rows_done = std::min(summary.rows_done + step, plan.rows);
     log.progress(fmt::format("predicted {} of {} rows, {:.0f} s", summary.rows_done, plan.rows, pacer.seconds()));

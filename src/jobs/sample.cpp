@@ -145,13 +145,13 @@ SampleSummary run_sample(const Communicator& comm, Log& log, const SampleOptions
   for (Index number = 0; number < draws; ++number) {
     RowMatrix values;
     {
-      const PhaseTimer timer("draw");
+      const PhaseTimer timer(comm.counters(), "draw");
       const RowMatrix signal = any_wanted ? source->draw(number, random.stream(kSignalStream)) : RowMatrix();
       comm.together([&] {
         values = in_data_units(*source, written, signal, random.stream(kNoiseStream).stream(number), first_row);
       });
     }
-    const PhaseTimer timer("write");
+    const PhaseTimer timer(comm.counters(), "write");
     writer->append(labels.rows(number), values);
     log.progress(fmt::format("made {} of {} draws", number + 1, draws));
   }

@@ -137,8 +137,8 @@ ScoreSummary run_score(const Communicator& comm, Log& log, const ScoreOptions& o
     const std::vector<Index> rows = rows_to_score(model.scaling, table, incomplete);
     if (!comm.any(!rows.empty())) continue;
     Predictor& predictor = conditioned.predictor();
-    const PhaseTimer timer("predict");
-    add_to_counter("predict.points", static_cast<double>(rows.size()));
+    const PhaseTimer timer(comm.counters(), "predict");
+    comm.counters().add("predict.points", static_cast<double>(rows.size()));
     const Prediction prediction = predictor.predict(conditioned.targets(table, rows), Moments::variance);
     comm.together([&] { add_scores(model.scaling, table, rows, prediction, scorer); });
     log.progress(fmt::format("scored {} of {} rows", std::min(begin + step, reader->rows()), reader->rows()));

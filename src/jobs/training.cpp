@@ -34,7 +34,7 @@ Training read_training(const Communicator& comm, Log& log, const DataSource& sou
   if (source.path.empty()) throw InputError("name the data file");
   options.check();
   check_kernel_draws(options.settings.kernel_draws);
-  const PhaseTimer timer("read");
+  const PhaseTimer timer(comm.counters(), "read");
   Training training{{options, source}};
   SavedModel& model = training.model;
   DataSource request = source;
@@ -72,7 +72,7 @@ Training read_training(const Communicator& comm, Log& log, const DataSource& sou
     training.data = model.scaling.observations(comm, table);
     if (bytes <= keep_bytes) training.table = std::move(table);
   }
-  add_to_counter("read.values", static_cast<double>(training.data.size()));
+  comm.counters().add("read.values", static_cast<double>(training.data.size()));
   model.layout = lay_out(comm, model.scaling, model.schema, training.data);
   return training;
 }

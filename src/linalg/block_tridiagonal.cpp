@@ -71,9 +71,9 @@ BlockTridiagonal::BlockTridiagonal(const Communicator& comm, const BandShape& sh
 }
 
 double BlockTridiagonal::solve_own_and_invert(Vector& b) {
-  const PhaseTimer timer("band.solve");
+  const PhaseTimer timer(comm_->counters(), "band.solve");
   const Index columns = sheets_.size() * shape_.sheet_size;
-  add_to_counter("band.columns", static_cast<double>(columns));
+  comm_->counters().add("band.columns", static_cast<double>(columns));
   b.conservativeResizeLike(Vector::Zero(panels_.cols()));
   const double log_determinant = split_ == BandSplit::slabs ? solve_by_slabs(b) : solve_by_blocks(b);
   b.conservativeResize(columns);

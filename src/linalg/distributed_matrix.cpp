@@ -89,7 +89,7 @@ Index CyclicAxis::count_below(Index global) const {
 }
 
 ProcessGrid::ProcessGrid(const Communicator& comm, Index block)
-    : comm_(comm.handle()),
+    : comm_(comm.handle(), comm.counters()),
       rows_{block, squarest_height(comm.size()), comm.rank() / (comm.size() / squarest_height(comm.size()))},
       columns_{block, comm.size() / rows_.parts, comm.rank() % (comm.size() / rows_.parts)},
       own_row_(comm.split(rows_.part)),

@@ -83,7 +83,10 @@ struct GridTransform::Plans {
 };
 
 GridTransform::GridTransform(const Communicator& comm, GridShape shape, int components)
-    : comm_(comm.handle()), shape_(std::move(shape)), components_(components), plans_(std::make_unique<Plans>()) {
+    : comm_(comm.handle(), comm.counters()),
+      shape_(std::move(shape)),
+      components_(components),
+      plans_(std::make_unique<Plans>()) {
   fftw_mpi_init();
   GridShape sizes = shape_;
   std::erase(sizes, 1);  // FFTW-MPI refuses some shapes with such axes
@@ -199,7 +202,7 @@ Index GridTransform::number_of(Index frequency) const {
 }
 
 void GridTransform::forward(Vector& field) const {
-  const PhaseTimer timer("fourier");
+  const PhaseTimer timer(comm_.counters(), "fourier");
   double* data = field.data();
   fftw_plan plan = plans_->forward.get();
   if (Vector& apart = plans_->apart; apart.size() > 0) {
@@ -222,7 +225,7 @@ void GridTransform::forward(Vector& field) const {
 }
 
 void GridTransform::backward(Vector& field) const {
-  const PhaseTimer timer("fourier");
+  const PhaseTimer timer(comm_.counters(), "fourier");
   double* data = field.data();
   fftw_plan plan = plans_->backward.get();
   if (Vector& apart = plans_->apart; apart.size() > 0) {

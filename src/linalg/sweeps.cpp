@@ -97,8 +97,8 @@ class Factorisation {
     const Communicator& row = a_.grid().own_row();
     if (row.size() == 1) return;
     const auto count = static_cast<int>(next_panel_.stride() * k.size());
-    add_to_counter("mpi.messages", 1);
-    add_to_counter("mpi.bytes", sizeof(double) * static_cast<double>(count));
+    row.counters().add("mpi.messages", 1);
+    row.counters().add("mpi.bytes", sizeof(double) * static_cast<double>(count));
     MPI_Ibcast(panel.data(), count, MPI_DOUBLE, across_.owner(k.begin), row.handle(), &request_);
   }
 

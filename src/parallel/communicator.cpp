@@ -13,9 +13,9 @@ namespace {
 
 static_assert(sizeof(Index) == sizeof(std::int64_t));
 
-void count_message(double bytes) {
-  add_to_counter("mpi.messages", 1);
-  add_to_counter("mpi.bytes", bytes);
+void count_message(Counters& counters, double bytes) {
+  counters.add("mpi.messages", 1);
+  counters.add("mpi.bytes", bytes);
 }
 
 int mpi_count(Index count) {
@@ -24,9 +24,9 @@ int mpi_count(Index count) {
 }
 
 template <class T>
-void reduce(MPI_Comm comm, std::span<T> values, MPI_Datatype type, MPI_Op op) {
-  count_message(static_cast<double>(values.size_bytes()));
-  MPI_Allreduce(MPI_IN_PLACE, values.data(), mpi_count(std::ssize(values)), type, op, comm);
+void reduce(const Communicator& comm, std::span<T> values, MPI_Datatype type, MPI_Op op) {
+  count_message(comm.counters(), static_cast<double>(values.size_bytes()));
+  MPI_Allreduce(MPI_IN_PLACE, values.data(), mpi_count(std::ssize(values)), type, op, comm.handle());
 }
 
 /// Counts and displacements as MPI takes them.
@@ -94,14 +94,19 @@ MpiSession::MpiSession(int& argc, char**& argv) {
 
 MpiSession::~MpiSession() { MPI_Finalize(); }
 
-Communicator::Communicator(MPI_Comm parent) {
+Communicator::Communicator(MPI_Comm parent) : Communicator(parent, process_counters()) {}
+
+Communicator::Communicator(MPI_Comm parent, Counters& counters) : counters_(&counters) {
   MPI_Comm copy{};
   MPI_Comm_dup(parent, &copy);
   adopt(copy);
 }
 
 Communicator::Communicator(Communicator&& other) noexcept
-    : comm_(std::exchange(other.comm_, MPI_COMM_NULL)), rank_(other.rank_), size_(other.size_) {}
+    : comm_(std::exchange(other.comm_, MPI_COMM_NULL)),
+      rank_(other.rank_),
+      size_(other.size_),
+      counters_(other.counters_) {}
 
 Communicator::~Communicator() {
   if (comm_ != MPI_COMM_NULL) MPI_Comm_free(&comm_);
@@ -116,7 +121,7 @@ void Communicator::adopt(MPI_Comm comm) {
 Communicator Communicator::split(int colour) const {
   MPI_Comm part{};
   MPI_Comm_split(comm_, colour, rank_, &part);
-  Communicator result;
+  Communicator result(counters());
   result.adopt(part);
   return result;
 }
@@ -134,10 +139,10 @@ void Communicator::together(const std::function<void()>& work) const {
   throw std::runtime_error(message);
 }
 
-void Communicator::sum_in_place(std::span<double> values) const { reduce(comm_, values, MPI_DOUBLE, MPI_SUM); }
-void Communicator::sum_in_place(std::span<Index> values) const { reduce(comm_, values, MPI_INT64_T, MPI_SUM); }
-void Communicator::min_in_place(std::span<double> values) const { reduce(comm_, values, MPI_DOUBLE, MPI_MIN); }
-void Communicator::max_in_place(std::span<double> values) const { reduce(comm_, values, MPI_DOUBLE, MPI_MAX); }
+void Communicator::sum_in_place(std::span<double> values) const { reduce(*this, values, MPI_DOUBLE, MPI_SUM); }
+void Communicator::sum_in_place(std::span<Index> values) const { reduce(*this, values, MPI_INT64_T, MPI_SUM); }
+void Communicator::min_in_place(std::span<double> values) const { reduce(*this, values, MPI_DOUBLE, MPI_MIN); }
+void Communicator::max_in_place(std::span<double> values) const { reduce(*this, values, MPI_DOUBLE, MPI_MAX); }
 
 double Communicator::sum(double value) const {
   sum_in_place(std::span(&value, 1));
@@ -156,13 +161,13 @@ double Communicator::max(double value) const {
 
 Index Communicator::offset(Index count) const {
   Index through = 0;
-  count_message(sizeof count);
+  count_message(counters(), sizeof count);
   MPI_Scan(&count, &through, 1, MPI_INT64_T, MPI_SUM, comm_);
   return through - count;
 }
 
 void Communicator::broadcast_bytes(void* data, std::size_t bytes, int root) const {
-  count_message(static_cast<double>(bytes));
+  count_message(counters(), static_cast<double>(bytes));
   MPI_Bcast(data, mpi_count(static_cast<Index>(bytes)), MPI_BYTE, root, comm_);
 }
 
@@ -176,7 +181,7 @@ void Communicator::all_gather_items(const void* from, void* to, const std::vecto
                                     std::size_t item_bytes) const {
   const Segments all(counts);
   const ItemType item(item_bytes);
-  count_message(static_cast<double>(all.total * item_bytes));
+  count_message(counters(), static_cast<double>(all.total * item_bytes));
   MPI_Allgatherv(from, all.counts[rank_], item.get(), to, all.counts.data(), all.starts.data(), item.get(), comm_);
 }
 
@@ -191,20 +196,22 @@ void Communicator::exchange_items(const void* from, const std::vector<Index>& le
   const Segments out(leaving), in(arriving);
   const ItemType item(item_bytes);
   for (int other = 0; other < size_; ++other) {
-    if (other != rank_ && leaving[other] > 0) count_message(static_cast<double>(leaving[other] * item_bytes));
+    if (other != rank_ && leaving[other] > 0)
+      count_message(counters(), static_cast<double>(leaving[other] * item_bytes));
   }
   MPI_Alltoallv(from, out.counts.data(), out.starts.data(), item.get(), to, in.counts.data(), in.starts.data(),
                 item.get(), comm_);
 }
 
 void Communicator::send_receive(std::span<const double> out, int to, std::span<double> in, int from) const {
-  if (to >= 0) count_message(static_cast<double>(out.size_bytes()));
+  if (to >= 0) count_message(counters(), static_cast<double>(out.size_bytes()));
   MPI_Sendrecv(out.data(), mpi_count(std::ssize(out)), MPI_DOUBLE, to < 0 ? MPI_PROC_NULL : to, 0, in.data(),
                mpi_count(std::ssize(in)), MPI_DOUBLE, from < 0 ? MPI_PROC_NULL : from, 0, comm_, MPI_STATUS_IGNORE);
 }
 
 int run_program(const Communicator& comm, const std::string& name, const std::function<int()>& program) {
-  const Communicator failures(comm.handle());  // cannot be confused with a collective that other ranks are still in
+  // A duplicate cannot be confused with a collective that other ranks are still in.
+  const Communicator failures(comm.handle(), comm.counters());
   int status = 0;
   const std::string failure = failure_of([&] { status = program(); });
   if (failure.empty()) return status;

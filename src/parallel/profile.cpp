@@ -5,27 +5,26 @@
 #include <sstream>
 
 namespace ggpcm {
-namespace {
 
-std::map<std::string, double, std::less<>>& counters() {
-  static std::map<std::string, double, std::less<>> all;
-  return all;
-}
-
-}  // namespace
-
-void add_to_counter(std::string_view name, double amount) {
-  auto entry = counters().find(name);
-  if (entry == counters().end()) entry = counters().emplace(name, 0.0).first;
+void Counters::add(std::string_view name, double amount) {
+  auto entry = totals_.find(name);
+  if (entry == totals_.end()) entry = totals_.emplace(name, 0.0).first;
   entry->second += amount;
 }
 
-double counter(std::string_view name) {
-  const auto entry = counters().find(name);
-  return entry == counters().end() ? 0.0 : entry->second;
+double Counters::get(std::string_view name) const {
+  const auto entry = totals_.find(name);
+  return entry == totals_.end() ? 0.0 : entry->second;
 }
 
-void reset_counters() { counters().clear(); }
+Counters& process_counters() {
+  static Counters counters;
+  return counters;
+}
+
+void add_to_counter(std::string_view name, double amount) { process_counters().add(name, amount); }
+double counter(std::string_view name) { return process_counters().get(name); }
+void reset_counters() { process_counters().reset(); }
 
 double peak_memory_bytes() {
   rusage usage{};
@@ -34,7 +33,7 @@ double peak_memory_bytes() {
 }
 
 std::map<std::string, std::vector<double>> gather_counters(const Communicator& comm) {
-  auto mine = counters();
+  Counters::Totals mine = comm.counters().all();
   mine["memory.peak_bytes"] = peak_memory_bytes();
   std::string names;
   for (const auto& [name, value] : mine) names += name + '\n';

@@ -68,5 +68,22 @@ TEST(Profile, GathersCountersThatOnlySomeRanksHave) {
   EXPECT_EQ(gather_counters(comm).at("last.only"), expected);
 }
 
+TEST(Profile, CommunicatorsWithTheirOwnCountersSeeOnlyTheirOwnWork) {
+  Counters first, second;
+  const Communicator one(MPI_COMM_WORLD, first), other(MPI_COMM_WORLD, second);
+  reset_counters();
+  add_to_counter("process.only", 1);
+  (void)one.sum(1.0);
+  (void)one.split(0).sum(1.0);
+  { const PhaseTimer timer(other.counters(), "other"); }
+
+  EXPECT_EQ(first.all(), (Counters::Totals{{"mpi.bytes", 16}, {"mpi.messages", 2}}));
+  EXPECT_EQ(second.all().size(), 1U);
+  const auto gathered = gather_counters(other);
+  EXPECT_TRUE(gathered.contains("seconds.other"));
+  EXPECT_FALSE(gathered.contains("process.only"));
+  EXPECT_EQ(process_counters().all(), (Counters::Totals{{"process.only", 1}}));
+}
+
 }  // namespace
 }  // namespace ggpcm::testing

@@ -41,6 +41,7 @@ class BlockTridiagonal {
   /// Zeros. The communicator must outlive the matrix. Not collective.
   BlockTridiagonal(const Communicator& comm, const BandShape& shape, BandSplit split = BandSplit::automatic);
 
+  [[nodiscard]] const Communicator& comm() const { return *comm_; }
   /// This rank's sheets. There may be none.
   [[nodiscard]] Range sheets() const { return sheets_; }
   /// An entry inside the band, with row >= column, in a column of this rank's sheets.

@@ -39,10 +39,15 @@ class MpiSession {
   ~MpiSession();
 };
 
-/// Owns a duplicate of an MPI communicator. Everything but rank, size, is_root, share and handle is collective.
+class Counters;
+
+/// Owns a duplicate of an MPI communicator. All but rank, size, is_root, share, handle and counters is collective.
 class Communicator {
  public:
+  /// Counts its work in process_counters().
   explicit Communicator(MPI_Comm parent);
+  /// Counts its work in `counters`, which must outlive it and all that is made from it.
+  Communicator(MPI_Comm parent, Counters& counters);
   Communicator(Communicator&& other) noexcept;
   Communicator& operator=(Communicator&&) = delete;
   ~Communicator();
@@ -51,10 +56,11 @@ class Communicator {
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool is_root() const { return rank_ == 0; }
   [[nodiscard]] MPI_Comm handle() const { return comm_; }
+  [[nodiscard]] Counters& counters() const { return *counters_; }
   /// This rank's part of `total` items.
   [[nodiscard]] Range share(Index total) const { return even_share(total, size_, rank_); }
 
-  /// The ranks that pass the same colour, in their present order.
+  /// The ranks that pass the same colour, in their present order, with the same counters.
   [[nodiscard]] Communicator split(int colour) const;
   void barrier() const;
 
@@ -115,7 +121,7 @@ class Communicator {
   void send_receive(std::span<const double> out, int to, std::span<double> in, int from) const;
 
  private:
-  Communicator() = default;
+  explicit Communicator(Counters& counters) : counters_(&counters) {}
   void adopt(MPI_Comm comm);
   void broadcast_bytes(void* data, std::size_t bytes, int root) const;
   [[nodiscard]] std::vector<Index> gather_counts(Index count) const;
@@ -124,6 +130,7 @@ class Communicator {
   MPI_Comm comm_ = MPI_COMM_NULL;
   int rank_ = 0;
   int size_ = 1;
+  Counters* counters_;
 };
 
 /// Runs a whole program and returns its exit status: that of `program`, 2 after an InputError, else 1. An exception

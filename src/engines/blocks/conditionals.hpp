@@ -31,10 +31,10 @@ struct Tier {
 };
 inline constexpr std::array<Tier, 3> kTiers = {{{0, 0.8}, {2, 0.2}, {4, 0.1}}};
 
-inline void count_blocks(Index blocks, Index values, Index orders) {
-  add_to_counter("blocks.blocks", static_cast<double>(blocks));
-  add_to_counter("blocks.values", static_cast<double>(values));
-  add_to_counter("blocks.orders", static_cast<double>(orders));
+inline void count_blocks(Counters& counters, Index blocks, Index values, Index orders) {
+  counters.add("blocks.blocks", static_cast<double>(blocks));
+  counters.add("blocks.values", static_cast<double>(values));
+  counters.add("blocks.orders", static_cast<double>(orders));
 }
 
 /// The share of each level in a batch of `values` values, or of all if that is 0. Levels give equally many, so the

@@ -21,6 +21,7 @@ class BlockConditionals final : public BlocksEngine {
         asked_(settings),
         settings_(block_settings_for(layout, settings)),
         space_(layout),
+        table_(comm.counters()),
         system_(layout, true) {}
 
   std::vector<Likelihood> evaluate(std::span<const Process> processes, const Request& request) override {
@@ -33,7 +34,7 @@ class BlockConditionals final : public BlocksEngine {
     for (std::size_t p = 0; p < processes.size(); ++p) {
       if (request.value || request.gradient) add_likelihood(blocks, processes[p], request, interruption, results[p]);
       if (request.scores <= 0) continue;
-      const PhaseTimer timer("blocks.scores");
+      const PhaseTimer timer(comm_.counters(), "blocks.scores");
       // A row takes the reverse pass at the nodes of the patches that its lags fall in. Only on one axis are those few.
       const double entries =
           layout_.axes == 1
@@ -102,17 +103,17 @@ class BlockConditionals final : public BlocksEngine {
 
   void add_likelihood(Conditionals& blocks, const Process& process, const Request& request, Interruption& interruption,
                       Likelihood& sum) {
-    const PhaseTimer timer("blocks.likelihood");
+    const PhaseTimer timer(comm_.counters(), "blocks.likelihood");
     const Index asked = request.subset_values > 0 ? request.subset_values : request.batch_values;
     const double entries = entries_in_blocks(asked > 0 ? std::min(asked, layout_.values) : layout_.values, settings_);
-    const double values_before = counter("blocks.values");
+    const double values_before = comm_.counters().get("blocks.values");
     system_.reset(process, request.gradient ? Gram::Use::gradient : Gram::Use::values,
                   table_for(process, layout_, entries, table_));
     blocks.add_likelihood(system_, request.gradient, interruption, sum);
     if (!request.gradient) return;
     sum.by_kernel = system_.gram().take_gradient();
-    add_to_counter("seconds.blocks.gradients", timer.seconds());
-    add_to_counter("blocks.gradient_values", counter("blocks.values") - values_before);
+    comm_.counters().add("seconds.blocks.gradients", timer.seconds());
+    comm_.counters().add("blocks.gradient_values", comm_.counters().get("blocks.values") - values_before);
   }
 
   const Communicator& comm_;

@@ -48,7 +48,7 @@ std::vector<std::vector<int>> Halo::fetch(std::vector<std::vector<Index>> positi
   if (after > copies_.size()) copies_.resize(after * 3 / 2 + 1);
   if (after > before) copies_.records.middleRows(before, arrived.rows()) = arrived;
   positions_.insert(positions_.end(), missing.begin(), missing.end());
-  add_to_counter("blocks.halo_values", static_cast<double>(missing.size()));
+  comm_.counters().add("blocks.halo_values", static_cast<double>(missing.size()));
   return ids;
 }
 

@@ -44,7 +44,7 @@ void bisect(std::span<Member> members, int axes, Index block_size, std::vector<i
 Ordering::Ordering(const Communicator& comm, const Observations& data, SearchSpace space, int block_size,
                    int top_values)
     : space_(std::move(space)), block_size_(block_size), ranks_(comm.size()), values_(data.with_records({})) {
-  const PhaseTimer timer("blocks.order");
+  const PhaseTimer timer(comm.counters(), "blocks.order");
   const double tops = static_cast<double>(comm.sum(data.size())) / data.replicates / top_values;
   const int finest = static_cast<int>(std::ceil(std::log2(std::max(tops, 1.0)) / 2));
   const auto replicate_of = [&](const double* row) { return static_cast<int>(row[data.axes + 3]); };

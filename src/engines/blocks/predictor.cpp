@@ -134,12 +134,12 @@ class LocalPredictor final : public Predictor {
         processes_(std::move(processes)),
         ordering_(comm, data, space, block_settings_for(layout, settings).block_size, nearest_values() / 4 + 1),
         neighbourhoods_(comm, layout, ordering_, nearest_values()),
-        tables_(processes_.size()) {
+        tables_(processes_.size(), LagTable(comm.counters())) {
     for (std::size_t p = 0; p < processes_.size(); ++p) table_of_process_.push_back(fresh_table(p));
   }
 
   Prediction predict(const Targets& targets, Moments moments) override {
-    const PhaseTimer timer("blocks.predict");
+    const PhaseTimer timer(comm_.counters(), "blocks.predict");
     const SortedTargets sorted(comm_, targets, layout_, ordering_.space());
     const Targets& here = sorted.here();
     LocalSystem system(layout_, !comm_.any(!on_lattice(here)));
@@ -158,8 +158,8 @@ class LocalPredictor final : public Predictor {
     system.report(comm_, log_);
     for (RowMatrix* field : {&result.mean, &result.variance, &result.covariance}) sorted.send_home(*field);
     for (const Process& process : processes_) result.noise_variance += process.noise_variance / processes_.size();
-    add_to_counter("blocks.targets", static_cast<double>(here.size()));
-    add_to_counter("blocks.cells", static_cast<double>(cells.size()));
+    comm_.counters().add("blocks.targets", static_cast<double>(here.size()));
+    comm_.counters().add("blocks.cells", static_cast<double>(cells.size()));
     return result;
   }
 
@@ -181,7 +181,7 @@ class LocalPredictor final : public Predictor {
 
   /// Whether there is one is judged by the data alone, so that it does not depend on how the targets are divided.
   LagTable* fresh_table(std::size_t p) {
-    tables_[p] = {};
+    tables_[p] = LagTable(comm_.counters());
     return table_for(processes_[p], layout_, entries_in_blocks(layout_.values, block_settings_for(layout_, settings_)),
                      tables_[p]);
   }

@@ -17,7 +17,7 @@ void ScatteredBlocks::for_each_block(LocalSystem& system, const std::vector<Choi
     visit(choice, values);
   }
   interruption.finish();
-  count_blocks(std::ssize(choices), count, orders);
+  count_blocks(comm_.counters(), std::ssize(choices), count, orders);
 }
 
 void ScatteredBlocks::choose(const Request& request, Interruption& interruption) {

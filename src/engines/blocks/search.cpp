@@ -157,7 +157,7 @@ std::vector<Hit> NeighbourSearch::find_here(const Query& query, Index first_row,
 }
 
 std::vector<std::vector<Hit>> NeighbourSearch::find(const std::vector<Query>& queries) {
-  const PhaseTimer timer("blocks.search");
+  const PhaseTimer timer(comm_.counters(), "blocks.search");
   std::vector<std::vector<Hit>> hits;
   hits.reserve(queries.size());
   for (const Query& query : queries) hits.push_back(find_here(query, 0, kSameReplicate));

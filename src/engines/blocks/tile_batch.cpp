@@ -45,8 +45,7 @@ std::vector<TileSet> deal_tiles(const Communicator& comm, const Tiling& tiling, 
         TileSet& set = sets.emplace_back(level, stencil, is_subset ? 1 / shares[level] : 1);
         for (Index k = own.begin; k < own.end; ++k) {
           const double turn = (static_cast<double>(k) + golden_turn(stencil)) / static_cast<double>(count);
-          set.tiles.push_back(
-              {(start + k * step) % repeats, turn, {}, k - own.begin});
+          set.tiles.push_back({(start + k * step) % repeats, turn, {}, k - own.begin});
         }
       }
     }
@@ -119,7 +118,7 @@ class TileFetcher {
 std::vector<TileSet> fetch_tiles(const Communicator& comm, const Layout& layout, const Tiling& tiling,
                                  const FrameValues& values, const Vector& level_sizes, const Request& request,
                                  Interruption& interruption) {
-  const PhaseTimer timer("blocks.tiles");
+  const PhaseTimer timer(comm.counters(), "blocks.tiles");
   const Frame& frame = values.frame();
   std::vector<TileSet> sets = deal_tiles(comm, tiling, level_sizes, request);
   TileFetcher fetcher(comm, values, interruption);

@@ -14,8 +14,12 @@ namespace {
 /// A local system of the entries of a stencil, less some.
 class StencilSystem {
  public:
-  StencilSystem(LocalSystem& system, const FrameValues& values, const TileSet& set)
-      : system_(system), values_(values), set_(set), outputs_(system.process().covariance.outputs()) {}
+  StencilSystem(Counters& counters, LocalSystem& system, const FrameValues& values, const TileSet& set)
+      : counters_(counters),
+        system_(system),
+        values_(values),
+        set_(set),
+        outputs_(system.process().covariance.outputs()) {}
 
   /// As LocalSystem::factorise.
   [[nodiscard]] bool factorise(std::span<const int> absent) {
@@ -31,7 +35,7 @@ class StencilSystem {
       system_.add(members_.back().point->data(), members_.back().output, values_.known_noise(members_.back().output));
       block_size += k >= set_.neighbours ? 1 : 0;
     }
-    add_to_counter("blocks.stencils", 1);
+    counters_.add("blocks.stencils", 1);
     return system_.factorise(block_size);
   }
 
@@ -73,6 +77,7 @@ class StencilSystem {
     }
   }
 
+  Counters& counters_;
   LocalSystem& system_;
   const FrameValues& values_;
   const TileSet& set_;
@@ -84,12 +89,18 @@ class StencilSystem {
 /// borrows that of the whole stencil and integrates the others out. The two differ only in rounding and in cost.
 class TilePass {
  public:
-  TilePass(LocalSystem& system, const FrameValues& values, bool gradient, Interruption& interruption, Likelihood& sum)
-      : system_(system), values_(values), gradient_(gradient), interruption_(interruption), sum_(sum) {}
+  TilePass(Counters& counters, LocalSystem& system, const FrameValues& values, bool gradient,
+           Interruption& interruption, Likelihood& sum)
+      : counters_(counters),
+        system_(system),
+        values_(values),
+        gradient_(gradient),
+        interruption_(interruption),
+        sum_(sum) {}
 
   /// False if a factorisation failed.
   bool add(const TileSet& set) {
-    StencilSystem stencil(system_, values_, set);
+    StencilSystem stencil(counters_, system_, values_, set);
     std::vector<const Group*> borrowers, others;
     double saving = 0;
     for (const Group& group : set.groups) {
@@ -164,7 +175,7 @@ class TilePass {
       of_neighbours_.add_weights(-set.weight, system_.weights());
     }
     if (gradient_) system_.pull(sum_);
-    if (fill) add_to_counter("blocks.borrowers", static_cast<double>(tiles.size()));
+    if (fill) counters_.add("blocks.borrowers", static_cast<double>(tiles.size()));
   }
 
   const PackedMatrix& whiten(const PackedMatrix& columns, PackedMatrix& rows) const {
@@ -173,6 +184,7 @@ class TilePass {
     return rows;
   }
 
+  Counters& counters_;
   LocalSystem& system_;
   const FrameValues& values_;
   bool gradient_;
@@ -207,7 +219,7 @@ class TiledBlocks final : public Conditionals {
   }
 
   void add_likelihood(LocalSystem& system, bool gradient, Interruption& interruption, Likelihood& sum) override {
-    TilePass pass(system, values_, gradient, interruption, sum);
+    TilePass pass(comm_.counters(), system, values_, gradient, interruption, sum);
     Index values = 0, orders = 0, blocks = 0;
     for (const TileSet& set : sets_) {
       if (!pass.add(set)) break;
@@ -220,7 +232,7 @@ class TiledBlocks final : public Conditionals {
     }
     interruption.finish();
     if (!is_subset_) sum.values += values;
-    count_blocks(blocks, values, orders);
+    count_blocks(comm_.counters(), blocks, values, orders);
   }
 
   RowMatrix scores(LocalSystem& system, Index rows, const Random& random, Interruption& interruption) override {
@@ -234,7 +246,7 @@ class TiledBlocks final : public Conditionals {
     }
     RowMatrix result = RowMatrix::Zero(total, Likelihood(system.process()).gradient().size());
     for (const TileSet& set : sets_) {
-      StencilSystem stencil(system, values_, set);
+      StencilSystem stencil(comm_.counters(), system, values_, set);
       for (const TileSet::Group& group : set.groups) {
         bool factorised = false;
         for (const TileSet::Tile& tile : std::span(set.tiles).subspan(group.tiles.begin, group.tiles.size())) {

@@ -58,8 +58,9 @@ class DenseEngine final : public Engine {
     if (!request.gradient) return;
     if (grid.comm().is_root()) add_trend_gradient(process.trend.basis, design, solution.weights, sum.by_trend);
     {
-      const PhaseTimer timer("dense.invert");
-      add_to_counter("dense.flops", 2 * std::pow(static_cast<double>(design.size()), 3) / 3 / grid.comm().size());
+      const PhaseTimer timer(grid.comm().counters(), "dense.invert");
+      grid.comm().counters().add("dense.flops",
+                                 2 * std::pow(static_cast<double>(design.size()), 3) / 3 / grid.comm().size());
       invert_from_cholesky(solution.factor, pause);
     }
     pull_back(design, solution, pause, sum.by_noise);
@@ -80,7 +81,7 @@ class DenseEngine final : public Engine {
 
   /// Turns each tile of K^-1 into weights on K, and pulls them back while they are in the cache.
   void pull_back(const Design& design, Solution& inverted, const Pause& pause, Vector& by_noise) {
-    const PhaseTimer timer("dense.gradient");
+    const PhaseTimer timer(solver_.comm().counters(), "dense.gradient");
     for_each_lower_tile(inverted.factor, design.sites, solver_.layout().axes, pause, [&](Tile& tile) {
       const double scale = tile.row == tile.column ? 0.5 : 1;  // a tile below the diagonal stands for its mirror too
       multiply(scale, inverted.weights.middleRows(tile.row, tile.rows.size()), Op::plain,

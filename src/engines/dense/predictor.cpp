@@ -32,7 +32,7 @@ class DensePredictor final : public Predictor {
       : solver_(solver), processes_(std::move(processes)), outputs_(solver.layout().outputs), sampler_(solver) {}
 
   Prediction predict(const Targets& targets, Moments moments) override {
-    const PhaseTimer timer("dense.predict");
+    const PhaseTimer timer(solver_.comm().counters(), "dense.predict");
     const Communicator& comm = solver_.comm();
     const Index entries_per_point = std::ssize(processes_) * table_width(outputs_, moments);
     const Index per_rank = std::max<Index>(1, kRoundEntries / entries_per_point / comm.size());
@@ -133,7 +133,8 @@ class DensePredictor final : public Predictor {
       Index width = (count + across.parts - 1) / across.parts * outputs_;
       if (across.parts > 1) width = (width + across.block - 1) / across.block * across.block;
       DistributedMatrix cross(grid, std::ssize(sites), width * across.parts);
-      fill_tiles(gram, rows, own_tiles({across.block}, sites_at(round.targets.x, own, outputs_), axes), cross.local());
+      fill_tiles(solver_.comm().counters(), gram, rows,
+                 own_tiles({across.block}, sites_at(round.targets.x, own, outputs_), axes), cross.local());
       for (Index j = 0; j < std::ssize(own) * outputs_; ++j) {
         const Index point = own[j / outputs_], column = solver_.designs().place(round.targets.replicates[point]).column;
         table(point, j % outputs_) += cross.local().col(j).dot(weights.col(column));

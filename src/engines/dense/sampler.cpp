@@ -30,7 +30,7 @@ DistributedMatrix nearest_root(DistributedMatrix vectors) {
 }  // namespace
 
 RowMatrix Sampler::draw(int number, const Process& process, const Targets& targets, const Random& random) {
-  const PhaseTimer timer("dense.draw");
+  const PhaseTimer timer(solver_.comm().counters(), "dense.draw");
   const Communicator& comm = solver_.comm();
   const int outputs = solver_.layout().outputs;
   const Range own{0, targets.size()};
@@ -94,8 +94,8 @@ Sampler::Gaussian Sampler::condition(const Process& process, int design, RowMatr
     const Solution solution = solver_.solve(grid, gram, process, observed);
     DistributedMatrix cross(grid, observed.size(), std::ssize(sites)),
         product(grid, std::ssize(sites), observed.replicates());
-    fill_tiles(gram, own_tiles(grid.rows(), observed.sites, axes), own_tiles(grid.columns(), sites, axes),
-               cross.local());
+    fill_tiles(solver_.comm().counters(), gram, own_tiles(grid.rows(), observed.sites, axes),
+               own_tiles(grid.columns(), sites, axes), cross.local());
     multiply(1, cross, Op::transposed, DistributedMatrix::from_replicated(grid, solution.weights), Op::plain, 0,
              product);
     means = product.to_replicated();

@@ -82,8 +82,8 @@ Solution Solver::solve(const ProcessGrid& grid, Gram& gram, const Process& proce
         *entry = (*entry + process.noise_variance[design.sites[i].output] + design.known_noise[i]) * (1 + jitter);
       }
     }
-    const PhaseTimer timer("dense.factorise");
-    add_to_counter("dense.flops", std::pow(static_cast<double>(design.size()), 3) / 3 / grid.comm().size());
+    const PhaseTimer timer(comm_.counters(), "dense.factorise");
+    comm_.counters().add("dense.flops", std::pow(static_cast<double>(design.size()), 3) / 3 / grid.comm().size());
     if (!cholesky_in_place(factor, pause)) continue;
     largest_jitter_ = std::max(largest_jitter_, jitter);
     const Matrix residuals = designs_.residuals(design, process.trend);

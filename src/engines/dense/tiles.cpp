@@ -23,8 +23,9 @@ std::vector<Entries> own_tiles(const CyclicAxis& axis, const Sites& sites, int a
   return tiles;
 }
 
-void fill_tiles(Gram& gram, const std::vector<Entries>& rows, const std::vector<Entries>& columns, Matrix& local) {
-  const PhaseTimer timer("dense.kernel");
+void fill_tiles(Counters& counters, Gram& gram, const std::vector<Entries>& rows, const std::vector<Entries>& columns,
+                Matrix& local) {
+  const PhaseTimer timer(counters, "dense.kernel");
   Index j = 0;
   for (const Entries& across : columns) {
     Index i = 0;
@@ -32,7 +33,7 @@ void fill_tiles(Gram& gram, const std::vector<Entries>& rows, const std::vector<
       gram.fill(down, across, local.block(i, j, down.size(), across.size()));
       i += down.size();
     }
-    add_to_counter("dense.entries", static_cast<double>(i * across.size()));
+    counters.add("dense.entries", static_cast<double>(i * across.size()));
     j += across.size();
   }
 }
@@ -54,7 +55,7 @@ void for_each_lower_tile(DistributedMatrix& matrix, const Sites& sites, int axes
 
 DistributedMatrix lower_covariance(Gram& gram, const ProcessGrid& grid, const Sites& sites, int axes,
                                    const Pause& pause) {
-  const PhaseTimer timer("dense.kernel");
+  const PhaseTimer timer(grid.comm().counters(), "dense.kernel");
   DistributedMatrix matrix(grid, std::ssize(sites), std::ssize(sites));
   Index entries = 0;
   for_each_lower_tile(matrix, sites, axes, pause, [&](Tile& tile) {
@@ -65,7 +66,7 @@ DistributedMatrix lower_covariance(Gram& gram, const ProcessGrid& grid, const Si
     }
     entries += tile.values.size();
   });
-  add_to_counter("dense.entries", static_cast<double>(entries));
+  grid.comm().counters().add("dense.entries", static_cast<double>(entries));
   return matrix;
 }
 

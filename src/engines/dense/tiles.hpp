@@ -23,7 +23,8 @@ using Sites = std::vector<Site>;
 [[nodiscard]] std::vector<Entries> own_tiles(const CyclicAxis& axis, const Sites& sites, int axes);
 
 /// Fills the top left of `local` with the covariances between the sites of the tiles.
-void fill_tiles(Gram& gram, const std::vector<Entries>& rows, const std::vector<Entries>& columns, Matrix& local);
+void fill_tiles(Counters& counters, Gram& gram, const std::vector<Entries>& rows, const std::vector<Entries>& columns,
+                Matrix& local);
 
 /// The covariance matrix of the sites: its lower triangle, with zeros in the tiles above.
 [[nodiscard]] DistributedMatrix lower_covariance(Gram& gram, const ProcessGrid& grid, const Sites& sites, int axes,

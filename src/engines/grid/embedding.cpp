@@ -30,14 +30,14 @@ Route Embedding::route_from(std::span<const Value> values) const {
 }
 
 void Embedding::convolve(Route& route, const Vector& v) {
-  add_to_counter("grid.cells_convolved", static_cast<double>(transform_.cells().size()));
+  comm_.counters().add("grid.cells_convolved", static_cast<double>(transform_.cells().size()));
   field_.setZero();
   route.add(v.data(), field_.data());
   blocks_.apply(field_);
 }
 
 Vector Embedding::multiply(Route& route, const Vector& v) {
-  const PhaseTimer timer("grid.product");
+  const PhaseTimer timer(comm_.counters(), "grid.product");
   convolve(route, v);
   Vector result(v.size());
   route.read(field_.data(), result.data());

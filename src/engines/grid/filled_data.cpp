@@ -33,7 +33,7 @@ FilledData::FilledData(const Torus& torus, Log& log, const Layout& layout, std::
       covariates_(layout.covariates),
       coefficients_(all_coefficients(process.trend)),
       regressor_(torus.outputs(), 1) {
-  const PhaseTimer timer("grid.fill");
+  const PhaseTimer timer(torus.comm().counters(), "grid.fill");
   for (int d = 0; d < torus.box().dimensions(); ++d) {
     ramps_.push_back(ramp_transform(torus.box().shape[d], torus.shape()[d]));
   }

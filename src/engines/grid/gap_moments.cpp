@@ -101,7 +101,7 @@ void GapMoments::add_squared_errors(System& system, const Process& process, std:
 
 const BoxField& GapMoments::variance(int process, int replicate) {
   if (const auto kept = variances_.find({process, replicate}); kept != variances_.end()) return kept->second;
-  const PhaseTimer timer("grid.variances");
+  const PhaseTimer timer(torus_.comm().counters(), "grid.variances");
   System& s = system(process, replicate);
   const Index rounds = std::max<Index>(1, kVarianceDraws / kDrawsAtOnce / std::ssize(processes_));
   Vector sum = torus_.transform().make_field();

@@ -30,7 +30,7 @@ void add_energy(const Blocks& blocks, const Lane& weight, const Lane& of_half, M
 }  // namespace
 
 SplineLevels::SplineLevels(const TorusMatrix& precision) : torus_(precision.torus()) {
-  const PhaseTimer timer("grid.precondition_setup");
+  const PhaseTimer timer(torus_.comm().counters(), "grid.precondition_setup");
   const int outputs = torus_.outputs(), dimensions = torus_.box().dimensions();
   levels_.push_back({torus_.shape(), dimensions - 1, Matrix::Zero(outputs, outputs)});
   while (std::ranges::max(levels_.back().shape) >= kChildren) {
@@ -61,7 +61,7 @@ SplineLevels::SplineLevels(const TorusMatrix& precision) : torus_(precision.toru
 }
 
 GapPreconditioner::GapPreconditioner(const SplineLevels& levels, const Vector& missing) : levels_(levels) {
-  const PhaseTimer timer("grid.precondition_setup");
+  const PhaseTimer timer(levels.torus().comm().counters(), "grid.precondition_setup");
   const GridTransform& transform = levels.torus().transform();
   const Communicator& comm = transform.comm();
   const Index outputs = transform.components();
@@ -178,7 +178,7 @@ Vector GapPreconditioner::correction(std::size_t level, const Vector& residual) 
 }
 
 void GapPreconditioner::apply(Vector& field) {
-  const PhaseTimer timer("grid.precondition");
+  const PhaseTimer timer(levels_.torus().comm().counters(), "grid.precondition");
   field = correction(0, field);
 }
 

@@ -10,7 +10,7 @@ namespace ggpcm::grid {
 
 GridData::GridData(const Communicator& comm, const Observations& data, const Lattice& lattice)
     : comm_(comm), data_(data) {
-  const PhaseTimer timer("grid.distribute");
+  const PhaseTimer timer(comm.counters(), "grid.distribute");
   struct Parcel {
     Value value;
     double y;  // settles the order of repeated values

@@ -79,7 +79,7 @@ std::optional<Vector> Kriging::conjugate_gradients(System& system, const Vector&
                       iteration, std::sqrt(energy / start)));
       break;
     }
-    add_to_counter("grid.iterations", 1);
+    comm_.counters().add("grid.iterations", 1);
     const Vector product = embedding_.multiply(system.route, direction) + noise.cwiseProduct(direction);
     const double curvature = comm_.sum(direction.dot(product));
     if (!(curvature > 0)) return std::nullopt;

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "ggpcm/parallel/profile.hpp"
-
 namespace ggpcm::grid {
 namespace {
 
@@ -111,7 +109,6 @@ void for_each_lag_batch(const std::shared_ptr<const Term>& term, const Lattice& 
     counts.push_back(std::ssize(kept[d]));
   }
   const Index total = cell_count(counts);
-  add_to_counter("grid.lags", static_cast<double>(total));
   LagBatch batch;
   Cell next{};
   for (Index first = 0; first < total; first += kBatchLags) {
@@ -134,7 +131,6 @@ void for_each_lag_batch(const std::shared_ptr<const Term>& term, const Lattice& 
 
 void for_each_value_batch(const Terms& terms, int outputs, const Lattice& lattice, const LagGrid& grid,
                           const std::function<void(const std::vector<Index>&, const Matrix&)>& visit) {
-  const PhaseTimer timer("grid.kernel");
   Matrix values;
   for (const auto& term : terms) {
     for_each_lag_batch(term, lattice, grid, [&](const LagBatch& batch) {

@@ -52,7 +52,7 @@ RowMatrix MeanFunction::at(const std::vector<Position>& points, Index most_direc
   RowMatrix result = RowMatrix::Zero(std::ssize(points), covariance_->outputs());
   result(in_box, Eigen::all) = means_in_box_.fetch(cells);
   if (const Index count = comm_->sum(std::ssize(others)); count > 0) {
-    const PhaseTimer timer("grid.means_off_grid");
+    const PhaseTimer timer(comm_->counters(), "grid.means_off_grid");
     const bool few = count <= most_direct_pairs / cell_count(shape);
     result(others, Eigen::all) = few ? sum_directly(pick(points, others)) : through_windows(pick(points, others));
   }

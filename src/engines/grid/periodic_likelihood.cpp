@@ -59,7 +59,7 @@ Likelihood PeriodicLikelihood::evaluate(const Process& process, const Request& r
 }
 
 Likelihood PeriodicLikelihood::sum_frequencies(const Process& process, const Request& request) {
-  const PhaseTimer timer("grid.likelihood");
+  const PhaseTimer timer(torus_.comm().counters(), "grid.likelihood");
   Likelihood sum;
   first_errors_.resize(torus_.batches().size());
   with_spectrum(torus_, problem_.log, process.covariance, process.noise_variance + known_noise_,
@@ -79,7 +79,7 @@ Likelihood PeriodicLikelihood::sum_frequencies(const Process& process, const Req
                   sum.by_kernel = process.covariance.pull_back(adjoint.head(adjoint.size() - sum.by_noise.size()));
                   return definite;
                 });
-  add_to_counter("grid.frequencies", static_cast<double>(torus_.transform().frequencies()));
+  torus_.comm().counters().add("grid.frequencies", static_cast<double>(torus_.transform().frequencies()));
   has_first_errors_ = true;
   sum.sum_over(torus_.comm());
   sum.value -=

@@ -49,8 +49,8 @@ class Frame {
 }  // namespace
 
 Preconditioner::Preconditioner(const Communicator& comm, Stencils& stencils, std::span<const Value> values)
-    : size_(std::ssize(values)) {
-  const PhaseTimer timer("grid.precondition_setup");
+    : counters_(&comm.counters()), size_(std::ssize(values)) {
+  const PhaseTimer timer(*counters_, "grid.precondition_setup");
   const std::vector<Known> known = exchange_halos(comm, stencils, values);
   copies_.emplace(comm, std::ssize(known) - size_, 1, [&](Index i) { return known[size_ + i].home; });
   in_.resize(std::ssize(known));
@@ -157,7 +157,7 @@ double Preconditioner::log_determinant() const {
 }
 
 Vector Preconditioner::apply(const Vector& r) {
-  const PhaseTimer timer("grid.precondition");
+  const PhaseTimer timer(*counters_, "grid.precondition");
   in_.head(size_) = r;
   copies_->read(in_.data(), in_.data() + size_);
   out_.setZero(in_.size());

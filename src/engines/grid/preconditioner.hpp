@@ -47,6 +47,7 @@ class Preconditioner {
   Table build_table(Stencils& stencils, int number, Range own_rows, const std::vector<Known>& known,
                     const std::vector<std::int32_t>& members) const;
 
+  Counters* counters_;
   Index size_;
   std::vector<Table> tables_;
   std::vector<Repeat> repeats_;

@@ -69,7 +69,7 @@ Vector take_roots(const GridTransform& transform, BlockSpectrum& blocks) {
 
 PriorSampler::PriorSampler(const Communicator& comm, Log& log, const Lattice& lattice, const Covariance& covariance)
     : comm_(comm), shape_(lattice.shape), outputs_(covariance.outputs()) {
-  const PhaseTimer timer("grid.draw_setup");
+  const PhaseTimer timer(comm_.counters(), "grid.draw_setup");
   const double most_cells = std::max(kSmallTorus / outputs_, 1.25 * torus_cells(lattice, lattice.shape));
   Vector added = Vector::Zero(outputs_);
   Terms near;
@@ -122,7 +122,7 @@ Vector PriorSampler::add_part(const Lattice& lattice, const Terms& terms, const 
 }
 
 BoxField PriorSampler::draw(const Random& random) const {
-  const PhaseTimer timer("grid.draw");
+  const PhaseTimer timer(comm_.counters(), "grid.draw");
   BoxField sum(comm_, shape_, outputs_);
   for (std::size_t number = 0; number < parts_.size(); ++number) {
     const Part& part = parts_[number];

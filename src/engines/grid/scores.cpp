@@ -98,7 +98,7 @@ bool pull_row(const Torus& torus, const ScoreRow& row, const TrendBasis& basis, 
 
 RowMatrix draw_scores(const Torus& torus, Log& log, FilledData& data, const Process& process, const Vector& noise,
                       const Request& request, const Random& random) {
-  const PhaseTimer timer("grid.scores");
+  const PhaseTimer timer(torus.comm().counters(), "grid.scores");
   const Communicator& comm = torus.comm();
   const std::vector<ScoreRow> rows = choose_frequencies(torus, process.covariance, request.scores, random.stream(0));
   const Index own = (request.scores + comm.size() - 1 - comm.rank()) / comm.size();

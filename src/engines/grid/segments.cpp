@@ -68,7 +68,7 @@ Vector Segment::residuals(const Trend& trend) const {
 
 std::vector<Segment> cut_into_segments(const Communicator& comm, const Observations& data, const Lattice& box,
                                        const Lattice& tile) {
-  const PhaseTimer timer("grid.distribute");
+  const PhaseTimer timer(comm.counters(), "grid.distribute");
   GridShape tiles = box.shape;
   for (int d = 0; d < box.dimensions(); ++d) tiles[d] = divide_up(tiles[d], tile.shape[d]);
   RowMatrix rows(data.size(), 3 + data.covariates);
@@ -112,7 +112,7 @@ std::vector<Segment> cut_into_segments(const Communicator& comm, const Observati
   }
   comm.sum_in_place(sizes);
   for (std::size_t s = 0; s < sizes.size(); ++s) segments[s].size = sizes[s];
-  add_to_counter("grid.values", static_cast<double>(data.size()));
+  comm.counters().add("grid.values", static_cast<double>(data.size()));
   return segments;
 }
 

@@ -30,7 +30,7 @@ Solver::Solver(const Communicator& comm, const Operator& multiply, const Operato
   const Vector rounding = 1e-26 * energy;
   while (std::ssize(steps_) < stopping.most_iterations) {
     Interruption(comm, stopping.interrupted).finish();
-    add_to_counter("grid.iterations", 1);
+    comm.counters().add("grid.iterations", 1);
     multiply(work = directions);
     const Vector curvature = inner_products(comm, directions, work);
     const auto unfinished = energy.array() > rounding.array() && curvature.array() > 0;

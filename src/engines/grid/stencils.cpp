@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "ggpcm/linalg/factor.hpp"
-#include "ggpcm/parallel/profile.hpp"
 
 namespace ggpcm::grid {
 namespace {
@@ -41,7 +40,6 @@ const Stencil& Stencils::find(int level, const std::vector<StencilEntry>& entrie
 }
 
 Stencil Stencils::build(const std::vector<StencilEntry>& entries, Index own) {
-  add_to_counter("grid.stencils", 1);
   const Index size = std::ssize(entries);
   const Cell centre = cell_at(entries.back().cell, lattice_.shape);
   Stencil stencil;

@@ -27,7 +27,7 @@ Vector with_spectrum(const Torus& torus, Log& log, const Covariance& covariance,
 TorusMatrix::TorusMatrix(const Torus& torus, Log& log, const Covariance& covariance, const Vector& noise, Kind kind,
                          std::span<const Random> generators, const Interrupt& interrupted)
     : torus_(torus), draws_(generators.size(), torus.transform().make_field()) {
-  const PhaseTimer timer("grid.spectrum");
+  const PhaseTimer timer(torus.comm().counters(), "grid.spectrum");
   noise_ = with_spectrum(torus, log, covariance, noise, [&](Spectrum& spectrum) {
     blocks_.clear();
     log_determinant_ = 0;
@@ -50,9 +50,9 @@ TorusMatrix::TorusMatrix(const Torus& torus, Log& log, const Covariance& covaria
 }
 
 void TorusMatrix::multiply(Fields& fields) const {
-  const PhaseTimer timer("grid.product");
+  const PhaseTimer timer(torus_.comm().counters(), "grid.product");
   const Index count = std::ssize(fields);
-  add_to_counter("grid.cells_convolved", static_cast<double>(count * torus_.transform().cells().size()));
+  torus_.comm().counters().add("grid.cells_convolved", static_cast<double>(count * torus_.transform().cells().size()));
   for (Vector& field : fields) torus_.forward(field);
   LaneMatrix x(torus_.outputs(), count), product, scratch;
   for (std::size_t b = 0; b < blocks_.size(); ++b) {

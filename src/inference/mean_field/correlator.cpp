@@ -131,7 +131,7 @@ void Correlator::for_each_difference(const Parity& parity, Index columns, const 
 }
 
 void Correlator::by_excitations(const Matrix& density, const Matrix& moments, BlockTridiagonal& band) const {
-  const PhaseTimer timer("mean_field.correlate");
+  const PhaseTimer timer(band.comm().counters(), "mean_field.correlate");
   const Packed packed = pack(moments);
   const Midpoints midpoints(lattice_, band.sheets());
   Matrix windows, product, summed, tensor, next;
@@ -184,7 +184,7 @@ Matrix Correlator::rows_of(const Parity& parity, const Matrix& smoothed) const {
 }
 
 Matrix Correlator::by_filters(const Matrix& density, const BlockTridiagonal& x) const {
-  const PhaseTimer timer("mean_field.correlate");
+  const PhaseTimer timer(x.comm().counters(), "mean_field.correlate");
   Packed packed = zeros(density.cols());
   const Midpoints midpoints(lattice_, x.sheets());
   Matrix windows;
@@ -206,7 +206,7 @@ Matrix Correlator::by_filters(const Matrix& density, const BlockTridiagonal& x) 
 }
 
 Matrix Correlator::by_density(const Matrix& moments, const BlockTridiagonal& x) const {
-  const PhaseTimer timer("mean_field.correlate");
+  const PhaseTimer timer(x.comm().counters(), "mean_field.correlate");
   Matrix doubled = 2 * moments;  // a block j > l stands for its mirror image too
   for (Index column = 0; column < moments.cols(); column += taps_) {
     doubled.block(column % moments.rows(), column, taps_, taps_) /= 2;

@@ -91,7 +91,7 @@ Matrix second_moments(const Communicator& comm, const Design& design, const Para
   const Matrix filters = mean_filters(design, parameters, prior), covariance = prior.root * prior.root.transpose();
   Matrix moments = Matrix::Zero(filters.rows(), taps * design.pairs());
   const Range own = comm.share(design.pairs());
-  add_to_counter("mean_field.pairs", static_cast<double>(own.size()));
+  comm.counters().add("mean_field.pairs", static_cast<double>(own.size()));
   for (Index pair = own.begin; pair < own.end; ++pair) {
     const Index i = pair / design.latents, first = pair % design.latents * taps;
     auto columns = moments.middleCols(pair * taps, taps);

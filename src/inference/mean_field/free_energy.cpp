@@ -110,8 +110,8 @@ Vector FreeEnergy::expected_squares(const Squares& squares, const Parameters& pa
 }
 
 Evaluation FreeEnergy::evaluate(const Parameters& parameters, Family family) const {
-  const PhaseTimer timer("mean_field.evaluate");
-  add_to_counter("mean_field.evaluations", 1);
+  const PhaseTimer timer(comm_.counters(), "mean_field.evaluate");
+  comm_.counters().add("mean_field.evaluations", 1);
   const FilterPrior prior(design(), parameters);
   const Spread sums = weighted(parameters.noise);
   const Excitations excitations = solver_.infer(comm_, sums, parameters, prior, family);

@@ -44,8 +44,8 @@ class MeanFieldPredictor final : public Predictor {
         mean_(convolve(energy_.lattice(), filters_, excitations_.mean)) {}
 
   Prediction predict(const Targets& targets, Moments moments) override {
-    const PhaseTimer timer("mean_field.predict");
-    add_to_counter("mean_field.targets", static_cast<double>(targets.size()));
+    const PhaseTimer timer(comm_.counters(), "mean_field.predict");
+    comm_.counters().add("mean_field.targets", static_cast<double>(targets.size()));
     const int outputs = state_.design.outputs;
     Prediction result(targets.size(), outputs, moments);
     result.noise_variance = state_.parameters.noise;

@@ -130,8 +130,8 @@ void Spread::scale(const Vector& factors) {
 
 Spread spread(const Communicator& comm, const Observations& data, const Lattice& lattice, const TrendBasis& basis,
               const Vector& weights) {
-  const PhaseTimer timer("mean_field.spread");
-  add_to_counter("mean_field.points", static_cast<double>(data.size()));
+  const PhaseTimer timer(comm.counters(), "mean_field.spread");
+  comm.counters().add("mean_field.points", static_cast<double>(data.size()));
   const Index width = 1 + basis.size(), outputs = data.outputs;
   const Lattice touched = lattice.around(sheets_of(data, lattice), kCellsBefore + 1);
   Spread sums;

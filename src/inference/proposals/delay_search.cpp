@@ -91,7 +91,7 @@ Vector along_highest_peaks(const Matrix& heights, const Matrix& lags) {
 // The score for adding c sqrt(S_ii S_kk) exp(-2 pi i nu d) to S_ik is, as a function of d, the cross-correlation of the
 // two outputs' residuals, each filtered by the root of its own spectrum.
 Vector find_delays(const Communicator& comm, BlocksEngine& engine, const Layout& layout, const Process& independent) {
-  const PhaseTimer timer("fit.delays");
+  const PhaseTimer timer(comm.counters(), "fit.delays");
   const Bins bins(layout);
   const Index n = bins.shape[0], outputs = layout.outputs;
   if (n < Bins::kShortestAxis) return {};

@@ -201,7 +201,7 @@ std::optional<FoundLine> find_tone(const Communicator& comm, BlocksEngine& engin
 
 std::optional<FoundLine> find_spectral_line(const Communicator& comm, BlocksEngine& engine, const Layout& layout,
                                             const Process& process, Index values) {
-  const PhaseTimer timer("fit.lines");
+  const PhaseTimer timer(comm.counters(), "fit.lines");
   const Bins bins(layout);
   const std::vector<GridShape> boxes = trial_boxes(layout, bins);
   if (boxes.empty()) return std::nullopt;

@@ -88,7 +88,7 @@ class RoleReader final : public TableReader {
 
   [[nodiscard]] Table read(Range range) override {
     if (range.begin < 0 || range.size() < 0 || range.end > rows_) throw std::logic_error("rows beyond a table's end");
-    const PhaseTimer timer("read");
+    const PhaseTimer timer(comm_.counters(), "read");
     Range mine = comm_.share(range.size());
     mine = {range.begin + mine.begin, range.begin + mine.end};
     Table table{schema_};
@@ -100,7 +100,7 @@ class RoleReader final : public TableReader {
       table.replicates.resize(replicate_slot_ < 0 ? 0 : mine.size());
       if (mine.size() > 0) fill(table, mine);
     });
-    add_to_counter("read.rows", static_cast<double>(mine.size()));
+    comm_.counters().add("read.rows", static_cast<double>(mine.size()));
     return table;
   }
 

@@ -30,7 +30,7 @@ double check_table(const Kernel& kernel, const Matrix& lags, double tolerance) {
   covariance.add_adjoint(lags, weights, exact);
   const Vector gradient = covariance.pull_back(exact);
 
-  LagTable table;
+  LagTable table(process_counters());
   table.reset(covariance, Vector::Constant(lags.cols(), 0.01), tolerance);
   Matrix values(expected.rows(), expected.cols()), columns = values;
   reset_counters();
@@ -75,7 +75,7 @@ TEST(SerialLagTable, MissesNeitherFastCarriersNorNarrowDelayedPeaks) {
   const Covariance covariance(1, 2, {make_bump_term(narrow)});
   const Matrix lags = Vector::LinSpaced(kLags, 0.4 - 1e-5, 0.4 + 1e-5), expected = covariance.values(lags);
   ASSERT_GT(expected.maxCoeff(), 1e-3);
-  LagTable table;
+  LagTable table(process_counters());
   table.reset(covariance, layout.spacing, 1e-7);
   Matrix values(kLags, 4);
   table.evaluate(lags, values);
@@ -88,7 +88,7 @@ TEST(SerialLagTable, MissesNoFastPartOfAStiffSystem) {
   const auto kernel = make_kernel({.name = "state-space", .systems = {system}}, square_layout(1, 1));
   const Covariance covariance = kernel->at(kernel->start());
   const Matrix lags = lags_of_all_sizes(1);
-  LagTable table;
+  LagTable table(process_counters());
   table.reset(covariance, Vector::Constant(1, 0.01), 1e-7);
   Matrix values(kLags, 1);
   table.evaluate(lags, values);
