@@ -219,6 +219,9 @@ class BumpTerm final : public Term {
       const std::array powers = powers_of_two<2>({power.low, power.high});
       envelope = {powers[0], powers[1]};
     }
+    // Exactly 0 out of reach, since the derivative in the map grows as the square of the lag.
+    envelope = {outside.low > kNegligible * kNegligible ? Pack{} : envelope.low,
+                outside.high > kNegligible * kNegligible ? Pack{} : envelope.high};
     basis.factor[0] = envelope;
     if (parts_ == 2) {
       Group turns;

@@ -29,6 +29,7 @@ double check_table(const Kernel& kernel, const Matrix& lags, double tolerance) {
   Vector exact = covariance.zero_adjoint(), whole = exact, by_pairs = exact;
   covariance.add_adjoint(lags, weights, exact);
   const Vector gradient = covariance.pull_back(exact);
+  EXPECT_TRUE(std::isfinite(gradient.norm()));
 
   LagTable table(process_counters());
   table.reset(covariance, Vector::Constant(lags.cols(), 0.01), tolerance);
