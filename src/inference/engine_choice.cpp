@@ -1,5 +1,6 @@
 #include "inference/engine_choice.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "engines/grid/cost.hpp"
@@ -59,6 +60,19 @@ std::string engine_for_learning(const Layout& layout, const ModelSettings& setti
   if (is_complete(layout)) blocks = std::min(blocks, kDistinctTiles);
   const double blocks_flops = kStepsInRound * blocks * std::pow(order, 3);
   return kGridMargin * grid::learning_flops(layout, values, kStepsInRound) < blocks_flops ? "grid" : "blocks";
+}
+
+// On three axes the usual neighbours reach two points each way. That leaves part of a station's lasting offset
+// unexplained, and every block then counts it as fresh evidence. So a pass that can afford it takes up to three times
+// as many.
+BlockSettings blocks_for_learning(const Layout& layout, const ModelSettings& settings) {
+  constexpr double kAffordable = 1.6e5, kMostGrowth = 3;  // in values with the usual neighbours
+  BlockSettings blocks = settings.blocks;
+  if (blocks.neighbours == 0 && layout.outputs == 1 && layout.axes - (layout.sphere ? 1 : 0) >= 3) {
+    const double growth = std::clamp(std::sqrt(kAffordable / static_cast<double>(layout.values)), 1.0, kMostGrowth);
+    blocks.neighbours = static_cast<int>(std::lround(growth * block_settings_for(layout, {}).neighbours));
+  }
+  return block_settings_for(layout, blocks);
 }
 
 std::string engine_for_predicting(const Layout& layout, const ModelSettings& settings, Index targets) {

@@ -9,6 +9,8 @@ namespace ggpcm {
 
 /// The engine that learns the kernel: the user's, or the one that "auto" stands for.
 [[nodiscard]] std::string engine_for_learning(const Layout& layout, const ModelSettings& settings);
+/// The blocks that it learns from, with their defaults filled in.
+[[nodiscard]] BlockSettings blocks_for_learning(const Layout& layout, const ModelSettings& settings);
 /// The engine that predicts at about `targets` points.
 [[nodiscard]] std::string engine_for_predicting(const Layout& layout, const ModelSettings& settings, Index targets);
 /// How many kernels a prediction averages over.

@@ -66,7 +66,7 @@ FitPlan plan_fit(const Layout& layout, const ModelSettings& settings, int ranks)
       fmt::format("learning with the {} engine, predicting with the {} engine", engine,
                   engine_for_predicting(layout, settings, engine == "grid" ? layout.values / layout.outputs : 0))};
   if (engine == "blocks") {
-    const BlockSettings blocks = block_settings_for(layout, settings.blocks);
+    const BlockSettings blocks = blocks_for_learning(layout, settings);
     plan.description.push_back(
         fmt::format("blocks of {} values, each given about {} neighbours", blocks.block_size, blocks.neighbours));
   }

@@ -135,8 +135,9 @@ class Learner {
     }
   }
 
+  /// An engine may have taken far more than it was asked for.
   void grow(State& state) const {
-    state.batch = schedule_.next_batch(state.batch);
+    state.batch = schedule_.next_batch(2 * state.climb.values > 3 * state.batch ? state.climb.values : state.batch);
     ++state.doublings;
     state.stage = Stage::climb;
     state.gain_on_batch = 0;

@@ -20,9 +20,9 @@ Objective::Objective(const Communicator& comm, Log& log, const Observations& dat
                      const ModelSettings& settings, const std::function<bool()>& interrupted)
     : comm_(comm),
       layout_(layout),
-      block_size_(block_settings_for(layout, settings.blocks).block_size),
+      block_size_(blocks_for_learning(layout, settings).block_size),
       engine_name_(engine_for_learning(layout, settings)),
-      blocks_(make_blocks_engine(comm, log, data, layout, settings.blocks)),
+      blocks_(make_blocks_engine(comm, log, data, layout, blocks_for_learning(layout, settings))),
       other_(engine_name_ == "blocks" ? nullptr : make_engine(engine_name_, comm, log, data, layout, settings.blocks)),
       request_{.interrupted = interrupted} {}
 
