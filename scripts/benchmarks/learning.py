@@ -21,7 +21,8 @@ def fit_and_score(ggpcm: Command, flags: list[str], train: pd.DataFrame, test: p
     train.to_csv(data, index=False)
     test.to_csv(held_out, index=False)
     fit = ggpcm("fit", data, "--inputs", "t", "-o", model, *flags)
-    return fit | ggpcm("score", model, "--on", held_out)["mean"]
+    scores: Report = ggpcm("score", model, "--on", held_out)["mean"]
+    return fit | scores
 
 
 def series(t: Array, y: Array) -> pd.DataFrame:

@@ -19,7 +19,8 @@ namespace {
 
 constexpr double kRungRatio = 3.5;
 constexpr int kMaxRungs = 10;
-constexpr double kFewestPatches = 8;  // a filter needs this many stretches of its own length to be learned from
+constexpr Index kValuesPerEntry = 10;  // of a mixing matrix, to determine it
+constexpr double kFewestPatches = 8;   // a filter needs this many stretches of its own length to be learned from
 
 // Prior standard deviations, of logarithms where the quantity is positive.
 constexpr double kLevelSd = 1.0, kSlopeSd = 0.7, kAmplitudeSd = 1.2, kOutputAmplitudeSd = 0.3;
@@ -34,6 +35,7 @@ class GgpcmKernel final : public Kernel {
   GgpcmKernel(const KernelSettings& settings, const Layout& layout, const std::vector<SpectralLine>& lines)
       : Kernel(layout.axes, layout.outputs),
         geometry_(settings, layout),
+        values_(layout.values),
         latents_(settings.latents > 0 ? settings.latents : std::min(layout.outputs, kUsualLatents)) {
     const int rungs =
         settings.components > 0
@@ -79,6 +81,9 @@ class GgpcmKernel final : public Kernel {
     mixing.leftCols(rank) =
         eigen.vectors.rightCols(rank) * (latents_ * eigen.values.tail(rank)).cwiseSqrt().asDiagonal();
     parameters.segment(mixing_, mixing.size()) = mixing.reshaped();
+    // Data that cannot determine each rung's mixing have their better optimum where the rungs nearly share one, and a
+    // fit that starts from the median departure does not get there.
+    if (values_ < kValuesPerEntry * mixing.size() * std::ssize(components_)) parameters[spread_ + 1] = -2;
     for (const Component& c : components_) {
       if (c.is_line()) parameters.segment(c.mixing, mixing.size()) = mixing.reshaped();
     }
@@ -304,6 +309,7 @@ class GgpcmKernel final : public Kernel {
   }
 
   Geometry geometry_;
+  Index values_;
   int latents_;
   Index level_ = 0, anisotropy_ = 0, shear_ = 0, mixing_ = 0, spread_ = 0;  // where the shared parameters begin
   std::vector<Component> components_;

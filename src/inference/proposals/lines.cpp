@@ -60,7 +60,8 @@ std::optional<Trial> propose_tone_for_rungs(const Situation& fit) {
                                    {all.terms().begin(), all.terms().end() - std::ssize(fit.best.structure.lines)}));
 }
 
-// Of the first line, which is the strongest. Its frequency is known, so a harmonic pays for no search.
+// Of the first line, which is the strongest. Its frequency is known, so a harmonic pays for no search: the prior
+// chance of multiple k is 1 / k^2.
 std::optional<Trial> propose_harmonic(const Situation& fit) {
   const auto& lines = fit.best.structure.lines;
   const auto first = std::ranges::find_if_not(lines, is_drift);
@@ -74,8 +75,9 @@ std::optional<Trial> propose_harmonic(const Situation& fit) {
     const bool taken = std::ranges::any_of(
         lines, [&](const SpectralLine& line) { return (line.frequency - frequency).norm() < fundamental.norm() / 4; });
     if (taken) continue;
-    Trial trial = with_line(
-        fit, {line_of_height({frequency, first->length}, 1, fit.layout, process), std::log(multiple)}, "a harmonic");
+    Trial trial =
+        with_line(fit, {line_of_height({frequency, first->length}, 1, fit.layout, process), 2 * std::log(multiple)},
+                  "a harmonic");
     trial.near = !fit.cheap;
     return trial;
   }
