@@ -67,8 +67,10 @@ def matern_pair(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, float]
 
 
 def field_spectrum(x: Array, y: Array) -> Array:
-    """Of a rotated, anisotropic Matern field of smoothness 1 on a lattice of unit step, up to half a cycle a step."""
-    return np.asarray(60 / (1 + (24 * (0.8 * x + 0.6 * y)) ** 2 + (12 * (0.8 * y - 0.6 * x)) ** 2) ** 2)
+    """Of a rotated, anisotropic Matern field of smoothness 1, as a lattice of unit step sees it: with its aliases."""
+    shifts = [(x + i, y + k) for i in range(-3, 4) for k in range(-3, 4)]
+    terms = (60 / (1 + (24 * (0.8 * u + 0.6 * v)) ** 2 + (12 * (0.8 * v - 0.6 * u)) ** 2) ** 2 for u, v in shifts)
+    return np.asarray(sum(terms))
 
 
 def growing_field(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, float]:
@@ -89,6 +91,7 @@ def growing_field(ggpcm: Command, seed: int, flags: list[str]) -> dict[str, floa
             aliased = learned["psd"].to_numpy().reshape(3, 50, 3, 50).sum(axis=(0, 2))  # as the lattice sees it
         seen = np.arange(-25, 25) * 0.02
         ratio = (aliased + fit["noise_sd"]["f"] ** 2) / (field_spectrum(seen[:, None], seen) + NOISE_SD**2)
+        ratio[25, 25] = 1  # frequency 0 belongs to the trend
         errors[f"error_{side}"] = float(np.sqrt(np.mean(np.log(ratio) ** 2)))
         errors[f"fit_s_{side}"] = fit["wall"]
     return errors

@@ -33,7 +33,7 @@ void transpose(const Vector& from, Index rows, Vector& to) {
   constexpr Index kTile = 8;
   const auto* in = reinterpret_cast<const Entry*>(from.data());
   auto* out = reinterpret_cast<Entry*>(to.data());
-  const Index columns = from.size() / static_cast<Index>(sizeof(Entry) / sizeof(double)) / rows;
+  const Index columns = from.size() / (std::is_same_v<Entry, double> ? 1 : 2) / rows;
   const auto copy_tile = [&](Index top, Index left) {
     for (Index i = top; i < std::min(rows, top + kTile); ++i) {
       for (Index j = left; j < std::min(columns, left + kTile); ++j) out[j + i * columns] = in[i + j * rows];

@@ -29,7 +29,10 @@ Objective::Objective(const Communicator& comm, Log& log, const Observations& dat
 double Objective::rows_per_pass() const {
   // On a grid a round is dear for its filling of the gaps, which costs as much as some twenty passes.
   if (engine_name_ == "grid") return 32;
-  return 2.0 * static_cast<double>(request_.batch_values > 0 ? request_.batch_values : layout_.values) / block_size_;
+  // On a lattice blocks share their factorisations, while a row's cost grows with the pairs of outputs.
+  const double row_cost = layout_.on_lattice() ? std::max(1.0, layout_.outputs * layout_.outputs / 50.0) : 1;
+  const auto values = static_cast<double>(request_.batch_values > 0 ? request_.batch_values : layout_.values);
+  return 2 * values / block_size_ / row_cost;
 }
 
 void Objective::settle(Index batch, const Matrix& metric, const ProcessFamily& family, const Vector& parameters) {

@@ -8,7 +8,7 @@
 namespace ggpcm::learner {
 namespace {
 
-constexpr Index kLargestGroup = 1200, kLargestFilterGroup = 320;
+constexpr Index kLargestGroup = 1200, kLargestCentre = 1000, kLargestFilterGroup = 320;
 constexpr double kRowsPerDirection = 6, kFewestRows = 256, kMostRows = 4096, kMostScores = 2.5e7;
 
 Matrix factor_of(Matrix information, double damping) {
@@ -24,7 +24,7 @@ Groups groups_of(const ProcessFamily& family) {
   const std::vector<Index>& free = family.free();
   const auto is_filter = [&](Index i) { return family.role(i) == Role::filter; };
   const bool split_filters = std::ssize(free) > kLargestGroup;
-  const bool split_outputs = std::ssize(free) - std::ranges::count_if(free, is_filter) > kLargestGroup;
+  const bool split_outputs = std::ssize(free) - std::ranges::count_if(free, is_filter) > kLargestCentre;
   std::map<std::pair<int, int>, std::vector<Index>> by_owner;
   for (Index k = 0; k < std::ssize(free); ++k) {
     const Owner owner = family.owner(free[k]);

@@ -18,7 +18,11 @@ double gain_of_freeing(const Precision& precision, const Vector& mode, const std
 
 double directions_with_filters(const Climb& climb, const ProcessFamily& family, const ProcessFamily& larger) {
   const auto added = static_cast<double>(larger.free().size() - family.free().size());
-  const auto largest = static_cast<double>(std::ranges::max(groups_of(larger), {}, &std::vector<Index>::size).size());
+  const Groups groups = groups_of(larger);
+  const auto largest = static_cast<double>(std::ranges::max(groups, {}, &std::vector<Index>::size).size());
+  if (groups_of(family).size() > 1 && added > 0) {  // then the directions are spread over many groups
+    return std::min(largest, 3 * climb.determined / static_cast<double>(groups.size()));
+  }
   return std::min(largest, climb.determined + std::min(added, static_cast<double>(climb.values) / 16) / 2);
 }
 

@@ -49,7 +49,7 @@ std::optional<Trial> propose_noise_for_short_rung(const Situation& fit);
 std::optional<Trial> propose_no_idle_rung(const Situation& fit);
 std::optional<Trial> propose_filters(const Situation& fit);
 
-/// A guess at how many directions the data determine in a family with more filters.
+/// A guess at how many directions the data determine in one group of a family with more filters.
 [[nodiscard]] double directions_with_filters(const Climb& climb, const ProcessFamily& family,
                                              const ProcessFamily& larger);
 
