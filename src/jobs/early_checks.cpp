@@ -57,7 +57,7 @@ void check_lengths(const KernelSettings& working) {
   for (const auto& [flag, lengths] :
        {std::pair("--scale", &working.scale), {"--window", &working.window}, {"--excitation", &working.excitation}}) {
     for (const double length : *lengths) {
-      const bool white = length == 0 && lengths == &working.excitation;
+      const bool white = length < 1 && lengths == &working.excitation;  // however short, it tends to white noise
       if (white || length < 0 || (length >= 1 / kMaxLengthRatio && length <= kMaxLengthRatio)) continue;
       throw InputError(fmt::format("{} is {:.3g} times the extent of its input; it must be between {:g} and {:g} times",
                                    flag, length, 1 / kMaxLengthRatio, kMaxLengthRatio));
