@@ -14,7 +14,9 @@ namespace {
 RowMatrix stations_in_time(Index stations, Index times, double step) {
   RowMatrix points(stations * times, 3);
   points.leftCols(2) = 0.3 * scattered(stations, 2, 1).replicate(times, 1);
-  for (Index i = 0; i < points.rows(); ++i) points(i, 2) = step * static_cast<double>(i / stations);
+  for (Index time = 0; time < times; ++time) {
+    points.col(2).segment(time * stations, stations).setConstant(step * static_cast<double>(time));
+  }
   return points;
 }
 
